@@ -36,6 +36,7 @@ from testbed.buckets import AzureBucket
 from testbed.clouds import use_jump_hosts
 from testbed.kube_machines import KubeMachines
 from testbed.needs import FRAMEWORKS
+from testbed.pools import SERVICES, Fleet
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -240,6 +241,15 @@ def azure_muster(bed: Bed, subscription: FakeAzure) -> Iterator[Muster]:
         driver.env |= subscription.env(driver("doctor", "azure", "--policy").json())
         yield driver
     assert subscription.leftovers() == []
+
+
+@pytest.fixture
+def fleet(request: pytest.FixtureRequest) -> Iterator[Fleet]:
+    """For the service that is its parameter, or "gce group". All that is applied is destroyed."""
+    service, _, sort = request.param.partition(" ")
+    user, cloud = map(request.getfixturevalue, SERVICES[service][:2])
+    with closing(Fleet(service, user, cloud, {"managed_group": True} if sort else {})) as made:
+        yield made
 
 
 @contextmanager

@@ -10,6 +10,8 @@ NOWHERE = "127.0.0.1:1"
 OFFLINE = dict.fromkeys(("http_proxy", "https_proxy"), f"http://{NOWHERE}")
 OFFLINE |= {"no_proxy": "", "AWS_EC2_METADATA_DISABLED": "true", "GCE_METADATA_HOST": NOWHERE}
 BUCKET = "kind: bucket\nname: runs\nwhere: aws/us-east-1\n"
+MACHINES = "kind: pool\nname: a\nwhere: ec2/us-east-1\nnodes: 1\ngpus: L4\n"
+AMI = "kind: image\nname: base\nwhere: ec2/us-east-1\n"
 ZONE = "us-central1/us-central1-a"
 POOL = f"kind: pool\nname: a\nwhere: gke/{ZONE}\ncluster: b\n"
 
@@ -23,7 +25,16 @@ POOL = f"kind: pool\nname: a\nwhere: gke/{ZONE}\ncluster: b\n"
         (BUCKET.replace("runs", "My_Runs"), 2, "lower-case"),
         (BUCKET.replace("/us-east-1", ""), 3, "like aws/us-east-1"),
         (f"{BUCKET}---\n{BUCKET}", 6, "bucket/runs is declared twice"),
-        ("kind: pool\nname: a\nwhere: ec2/us-east-1", 3, "this release has no pool at `ec2`"),
+        ("kind: pool\nname: a\nwhere: vertex/us-east4", 3, "this release has no pool at `vertex`"),
+        (MACHINES + "idle: 1s", 6, "10s"),
+        (MACHINES + "subnet: $(reboot)", 6, "not valid for `subnet`"),
+        (MACHINES + "image: pytorch/pytorch", 6, "a container's goes in the job"),
+        (MACHINES.replace("east-1", "east-1/eu-west-1a"), 3, "a zone in it"),
+        (f"{MACHINES}image: {{ref: base}}\n---\n{AMI}from: pool/a", 6, "taken from it"),
+        (AMI, 1, "a `job` or a `setup`"),
+        (AMI + "from: dev", 4, "pool/NAME"),
+        (AMI + "from: pool/a\nsetup: make", 5, "does not take this"),
+        (AMI + "job: absent.yaml", 4, "no such file"),
         (POOL + "nodes: 8..2\ngpus: T4", 5, "a number or a range"),
         (POOL + "nodes: 2\ngpus: K80", 6, "retired"),
         (POOL + "nodes: 2\ngpus: H100:7", 6, "has no such machine"),
@@ -64,5 +75,3 @@ def test_a_job_names_only_what_has_been_applied(muster):
         said = muster("check", muster.write_job(run="true", **fields), status=2).stderr
         assert re.search("no (image|bucket|pool) called `a` has been applied", said)
     muster("check", muster.write_job(run="true", where="pool/a"), "--where=local")
-    file = muster.write_job(run="true", where=["local", "pool/a"])
-    assert "the only place" in muster("check", file, status=2).stderr

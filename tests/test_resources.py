@@ -376,6 +376,7 @@ def test_a_job_runs_in_a_pool_and_writes_to_a_bucket_by_their_names(azure_muster
     apply(muster)
     run_id = muster.submit("job.yaml", "--yes")
     assert "has 2 nodes at most" in muster("check", "job.yaml", "--nodes=3", status=2).stderr
+    assert "only place" in muster("check", "job.yaml", "--where=local,pool/a100s", status=2).stderr
     muster.wait_for_log(run_id, "up", 60)
     assert "live runs on 1 node" in muster("destroy", "pool/a100s", status=125).stderr
     (compute,) = subscription.all("computes")

@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, Callable[[Plan, Dstack], Iterator[Row]]] = {
     "run": commands.run,
     "ssh": ssh.first_instruction,
     "ec2": clouds.first_instruction,
+    "pool": clouds.warm_start,
     "ec2-calls": clouds.launch_calls,
     "plan": planning.whole_catalog,
     "spot": planning.spot_policy,

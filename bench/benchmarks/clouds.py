@@ -15,9 +15,11 @@ from bench.units import duration
 from fake_aws import FakeAws
 from testbed import Bed, wait_for
 from testbed.clouds import cloud_job
+from testbed.pools import Fleet
 from testbed.runs import wait_for_run
 
 MOST_SECONDS = 2
+MOST_WARM_SECONDS = 1
 SIZES = (3, 64)
 PER_NODE_CALLS = ("AllocateAddress", "AssociateAddress")
 
@@ -65,6 +67,27 @@ def _seconds_from_boot(account: Any, muster: Subject) -> float:
     if not answered < started < time.time():
         raise RuntimeError(f"cannot believe a start at {started} and a boot at {answered}")
     return started - answered
+
+
+def warm_start(plan: Plan, _: Dstack) -> Iterator[Row]:
+    """From `muster run` to the job's first instruction, on a pool's warm EC2 machine"""
+
+    def seconds_to_start() -> float:
+        asked = time.time()
+        return float(muster("run", *fleet.job(run="date +%s.%N")).stdout.split()[-1]) - asked
+
+    with ssh_hosts(1) as bed, _account(bed) as (account, muster):
+        floor = median(bare_ssh(bed, "true").seconds, plan.slow_repeats)
+        with closing(Fleet("ec2", muster, account, {})) as fleet:
+            fleet.stand_up()
+            seconds = median(seconds_to_start, plan.slow_repeats)
+    yield Row(
+        "First instruction on a pool's warm machine",
+        duration(seconds),
+        f"`ssh HOST true` {duration(floor)}",
+        f"{MOST_WARM_SECONDS} s",
+        seconds <= MOST_WARM_SECONDS,
+    )
 
 
 def launch_calls(_plan: Plan, _: Dstack) -> Iterator[Row]:

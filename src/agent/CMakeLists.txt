@@ -5,7 +5,7 @@ muster_library(agent
           helper_process.cc keeper.cc leader.cc leftovers.cc limit_clock.cc masker.cc member.cc
           node.cc node_ending.cc node_folder.cc notice_watch.cc output_pipe.cc preflight.cc
           preparation.cc probe.cc process_tree.cc recorder.cc relay.cc resident.cc roster.cc
-          setup_key.cc shell.cc uploads.cc variables.cc vault_server.cc workload.cc
+          shell.cc uploads.cc variables.cc vault_server.cc workload.cc
           deputy/deputy.cc deputy/mailbox_post.cc deputy/printing_post.cc deputy/roll_call.cc
           deputy/standalone.cc
           launch/desk.cc launch/flag_shims.cc launch/launch.cc launch/login_shims.cc
@@ -14,7 +14,7 @@ muster_library(agent
   USES archive health net protocol storage
   TESTS checkpoints_test.cc commit_rule_test.cc container_test.cc gang_test.cc leader_test.cc
         leftovers_test.cc limit_clock_test.cc preflight_test.cc probe_test.cc recorder_test.cc
-        roster_test.cc setup_key_test.cc variables_test.cc deputy/deputy_test.cc
+        roster_test.cc variables_test.cc deputy/deputy_test.cc
         launch/launch_test.cc
         launch/logins_test.cc)
 

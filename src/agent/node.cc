@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "agent/failure.h"
-#include "agent/setup_key.h"
 #include "base/socket.h"
 #include "protocol/output.h"
+#include "protocol/setup_key.h"
 
 namespace muster::agent {
 namespace {
@@ -82,7 +82,7 @@ void Node::set_up() {
   if (outcome_) return;
   if (assignment_.setup.empty()) return become_ready();
   const std::string earlier_key = std::exchange(own_.setup_key, "");
-  if (earlier_key == setup_key(assignment_, around_.folder.work())) {
+  if (earlier_key == protocol::setup_key(assignment_, around_.folder.work())) {
     recorder_.event(protocol::Remark{"setup is unchanged, and is skipped"});
     return become_ready();
   }
@@ -109,7 +109,8 @@ void Node::on_exited(const Exited& exited) {
 
 void Node::become_ready() {
   phase_ = Phase::ready;
-  if (!assignment_.setup.empty()) own_.setup_key = setup_key(assignment_, around_.folder.work());
+  if (!assignment_.setup.empty())
+    own_.setup_key = protocol::setup_key(assignment_, around_.folder.work());
   // From now on a halt spares what `setup` left running.
   own_.workload->launch({});
   if (is_in_formation()) member_->report_ready();

@@ -16,7 +16,7 @@ muster_library(cli
           planning/following.cc planning/json.cc planning/listing.cc planning/plan_text.cc
           planning/planning.cc planning/prices.cc planning/refresh.cc planning/replay_input.cc
           planning/requests.cc planning/shortlist.cc
-          resources/changes.cc resources/json.cc resources/text.cc
+          resources/changes.cc resources/json.cc resources/pools.cc resources/text.cc
           scaling/plot.cc scaling/report.cc scaling/scaling.cc scaling/speedometer.cc
           scaling/trial.cc
           sweep/flags.cc sweep/grid.cc sweep/jobs.cc sweep/launch.cc

@@ -18,6 +18,9 @@ constexpr Millis least_clock_lag = 1s;
 
 Millis backoff(int failures) { return std::min<Millis>(100ms * (1 << std::min(failures, 8)), 15s); }
 
+/// A pool's machines stand, and have one all the same.
+bool has_provider(const targets::Lease& lease) { return !lease.standing || !lease.name.empty(); }
+
 }  // namespace
 
 void Decision::on(const event::Linked& linked) {
@@ -71,7 +74,7 @@ void Decision::on(const event::LinkBroke& broke) {
   const bool unreachable = !was_linked && (!passing || node.link_failures > most_refusals);
   if (unreachable && may_give_up(node)) give_up(serial);
   if (!is_present(serial)) return;
-  if (!was_linked && !run_.lease->standing) act(action::Inquire{serial});
+  if (!was_linked && has_provider(*run_.lease)) act(action::Inquire{serial});
   // What ended a working link for good reason, such as our full disk, will not pass at once.
   act(action::Connect{serial, was_linked && !passing ? 5s : backoff(node.link_failures)});
 }

@@ -52,7 +52,7 @@ Result<> Supervisor::open_targets() {
 }
 
 void Supervisor::offer_credentials(const Environment& caller) {
-  if (!state_.lease || state_.lease->standing || renewing_) return;
+  if (!state_.lease || state_.lease->name.empty() || renewing_) return;
   renewing_ = services_.loop.in_background(
       [target = target(), lease = *state_.lease, caller] { return target->renewal(lease, caller); },
       [this](std::optional<Environment> renewed) {

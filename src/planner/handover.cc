@@ -7,6 +7,7 @@
 
 #include "base/lists.h"
 #include "base/text.h"
+#include "catalog/rental.h"
 #include "performance/compute.h"
 #include "planner/costing.h"
 #include "planner/sizing.h"
@@ -18,8 +19,6 @@ using namespace std::chrono_literals;
 
 /// Of a GPU's memory: further than predictions are wrong.
 constexpr double clearly_too_full = 1.15;
-/// The most that a managed service is known to add to a machine's price.
-constexpr double highest_surcharge = 0.4;
 /// Of the clouds' offers that a run may fail over to, on spot and again on demand.
 constexpr int most_rentals = 48;
 /// Loading and compiling, before a job's first step.
@@ -72,25 +71,9 @@ std::string hint_for_misfit(const spec::Model& model) {
 }
 
 spec::Place place_of(const catalog::Offer& offer, int gpus) {
-  const catalog::MachineType& machine = *offer.machine;
-  spec::Rental rental{.instance_type = machine.name,
-                      .spot = offer.spot,
-                      .usd_per_hour = *offer.usd_per_hour,
-                      .most_usd_per_hour = *offer.usd_per_hour,
-                      .gpu_model = machine.gpu != nullptr ? machine.gpu->name : "",
-                      .gpus = gpus,
-                      .fabric = machine.fabric,
-                      .gpus_fitted = machine.gpus.value_or(0),
-                      .scheme = offer.cloud->scheme};
-  // Spot never costs more than on demand.
-  if (offer.spot && !offer.is_own_price) {
-    rental.most_usd_per_hour =
-        std::max(rental.usd_per_hour, offer.on_demand_usd_per_hour.value_or(0));
-  }
-  if (offer.lacks_surcharge) rental.most_usd_per_hour *= 1 + highest_surcharge;
   spec::Place place{.target = std::string(offer.target),
                     .path = {std::string(offer.region)},
-                    .rental = std::move(rental)};
+                    .rental = rental_of(offer, gpus)};
   if (!offer.zone.empty()) place.path.emplace_back(offer.zone);
   return place;
 }

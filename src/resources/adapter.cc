@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "resources/scene.h"
 
 namespace muster::resources {
@@ -24,6 +25,16 @@ void Declaration::restore(Settings& settings, const Settings& usual) const {
   for (const auto& each : usual) {
     if (was_declared && previous->settings.contains(each.first)) settings.insert(each);
   }
+}
+
+std::string tail_of(const Captured& ran) {
+  constexpr std::size_t most_lines = 15;
+  const std::string all = ran.out + ran.err;
+  const std::vector<std::string_view> lines = split(trim(all), '\n');
+  std::string tail;
+  for (std::size_t i = lines.size() - std::min(lines.size(), most_lines); i < lines.size(); ++i)
+    tail.append("\n").append(lines[i]);
+  return tail;
 }
 
 const Environment& Adapter::env() const { return scene_.context().env; }

@@ -106,14 +106,16 @@ class Registry {
 /// What each adapter tells the engine. Lists have spaces between their words.
 struct Kind {
   std::string_view name;
-  std::string_view service;    ///< In `where`. Empty for a kind that has none.
-  std::string_view cloud;      ///< In `muster adopt --where`.
-  std::string_view example;    ///< Of `where`. It has a zone if one is needed.
-  std::string_view fields;     ///< Beside `kind`, `name` and `where`.
-  std::string_view refers_to;  ///< Kinds, each by a field of that name.
-  std::string_view fixed;      ///< The settings that only a replacement can change.
+  std::string_view service;     ///< In `where`. Empty for a kind that has none.
+  std::string_view cloud;       ///< In `muster adopt --where`.
+  std::string_view example;     ///< Of `where`. It has a zone if one is needed.
+  std::string_view fields;      ///< Beside `kind`, `name` and `where`.
+  std::string_view refers_to;   ///< Kinds, each by a field of that name.
+  std::string_view fixed;       ///< The settings that only a replacement can change.
+  std::string_view changeable;  ///< If there are any, all other settings are fixed.
   bool is_only_forgotten = false;
   bool can_be_retagged = true;
+  bool may_have_zone = false;
   std::unique_ptr<Adapter> (*open)(const Scene&);
 };
 
@@ -124,5 +126,10 @@ std::unique_ptr<Adapter> open_as(const Scene& scene) {
 
 /// For a provider to make or remove anything.
 inline constexpr Millis patience = std::chrono::hours(1);
+/// For it to copy a machine's disk.
+inline constexpr Millis copying_patience = std::chrono::hours(6);
+
+/// The end of what a failed command printed, in which its cause is. Each line follows a "\n".
+std::string tail_of(const Captured& ran);
 
 }  // namespace muster::resources

@@ -43,8 +43,8 @@ Result<> read_where(const Field& fields, Resource& resource) {
   std::vector<std::string> examples;
   for (const Kind& kind : all_kinds()) {
     if (kind.name != resource.kind) continue;
-    if (kind.service.empty()) return {};
-    examples.emplace_back(kind.example);
+    if (kind.service.empty() && !fields.find("where")) return {};
+    if (!kind.service.empty()) examples.emplace_back(kind.example);
   }
   const std::string hint = "write it like " + join(examples, ", or ");
   const auto field = fields.find("where");
@@ -53,14 +53,20 @@ Result<> read_where(const Field& fields, Resource& resource) {
   const std::vector<std::string_view> parts = split(text, '/');
   resource.service = parts.front();
   const Result<const Kind*> kind = kind_of(resource);
-  if (!kind) {
+  if (!kind || resource.service.empty()) {
     return field->refuse(
         fmt::format("this release has no {} at {}", resource.kind, cite(resource.service)), hint);
   }
   const std::string_view example = (*kind)->example;
-  const bool has_zone = split(example, '/').size() == 3;
+  const bool has_zone =
+      split(example, '/').size() == 3 || ((*kind)->may_have_zone && parts.size() > 2);
+  // Where a zone may be left out, its service has the last word on how it is written.
+  const auto lies_in_region = [&] {
+    return (*kind)->may_have_zone ? parts[2].starts_with(parts[1])
+                                  : is_zone_of(std::string(parts[2]), std::string(parts[1]));
+  };
   if (parts.size() != (has_zone ? 3 : 2) || !std::ranges::all_of(parts, is_name) ||
-      (has_zone && !is_zone_of(std::string(parts[2]), std::string(parts[1])))) {
+      (has_zone && !lies_in_region())) {
     return field->refuse(has_zone ? "this must name a region, and a zone in it"
                                   : "this must name a region, and no zone",
                          fmt::format("write it like {}", example));

@@ -36,18 +36,6 @@ bool has(const catalog::MachineType& machine, const spec::GpuNeed& need) {
          (machine.gpu != nullptr && (need.model.empty() || machine.gpu->is(need.model)));
 }
 
-Result<> read_nodes(const Declaration& declaration, Resource& pool) {
-  const spec::Field field = TRY(declaration.fields.require("nodes"));
-  const std::optional<Bounds> bounds = Bounds::parse(TRY(field.text()));
-  if (!bounds || bounds->least < 0 || bounds->most < std::max(bounds->least, 1) ||
-      bounds->most > most_nodes) {
-    return field.refuse(fmt::format("`nodes` must be a number or a range, up to {}", most_nodes),
-                        "write 0..8 for a pool that costs nothing while it is idle");
-  }
-  pool.settings["nodes"] = bounds->text();
-  return {};
-}
-
 }  // namespace
 
 std::optional<Bounds> Bounds::parse(std::string_view text) {
@@ -63,10 +51,33 @@ std::string Bounds::text() const {
   return least == most ? std::to_string(most) : fmt::format("{}..{}", least, most);
 }
 
-Result<> read_machines(const Declaration& declaration, const Scene& scene, std::string_view service,
-                       Resource& pool) {
+Result<> read_nodes(const Declaration& declaration, Resource& pool) {
+  const spec::Field field = TRY(declaration.fields.require("nodes"));
+  const std::optional<Bounds> bounds = Bounds::parse(TRY(field.text()));
+  if (!bounds || bounds->least < 0 || bounds->most < std::max(bounds->least, 1) ||
+      bounds->most > most_nodes) {
+    return field.refuse(fmt::format("`nodes` must be a number or a range, up to {}", most_nodes),
+                        "write 0..8 for a pool that costs nothing while it is idle");
+  }
+  pool.settings["nodes"] = bounds->text();
+  return {};
+}
+
+std::string idle_text(Millis idle) {
+  const auto seconds = idle / std::chrono::seconds(1);
+  return seconds % 60 == 0 ? fmt::format("{}m", seconds / 60) : fmt::format("{}s", seconds);
+}
+
+Result<> read_idle(const Declaration& declaration, Resource& pool, std::chrono::seconds least) {
+  pool.settings["idle"] = "10m";
+  return declaration.copy("idle", pool.settings, [least](const spec::Field& field) {
+    return field.duration(least).map(idle_text);
+  });
+}
+
+Result<> read_machine_type(const Declaration& declaration, const Scene& scene,
+                           std::string_view service, Resource& pool) {
   const spec::Field& fields = declaration.fields;
-  TRY(read_nodes(declaration, pool));
   const catalog::Catalog* prices = TRY(scene.catalog());
   TRY(TRY(fields.require("where")).as([&](const std::string& /*text*/) {
     return prices->check(place_of(service, pool));
@@ -78,7 +89,9 @@ Result<> read_machines(const Declaration& declaration, const Scene& scene, std::
 
   const auto type = fields.find("instance_type");
   const auto gpus = fields.find("gpus");
-  if (!type && !gpus) return fields.refuse("a pool needs `gpus` or `instance_type`");
+  if (!type && !gpus)
+    return fields.refuse(fmt::format("{} needs `gpus` or `instance_type`",
+                                     pool.kind == "pool" ? "a pool" : "the machine that bakes it"));
   if (type) {
     TRY(type->as([&](const std::string& name) { return prices->check_instance_type(name); }));
     std::erase_if(offers,
@@ -110,18 +123,23 @@ Result<> read_machines(const Declaration& declaration, const Scene& scene, std::
   return {};
 }
 
-Price price_of_machines(const Scene& scene, std::string_view service, const Resource& pool) {
-  Price price{.is_known = false};
-  const std::optional<Bounds> bounds = Bounds::parse(pool.setting("nodes"));
+std::optional<Offer> offer_for(const Scene& scene, std::string_view service, const Resource& pool) {
+  std::optional<Offer> found;
   for (const Offer& offer : offers_for(scene, service, pool)) {
-    if (!bounds || !offer.usd_per_hour || offer.spot != (pool.setting("spot") == "true") ||
+    if (!offer.usd_per_hour || offer.spot != (pool.setting("spot") == "true") ||
         !offer.machine->is_called(pool.setting("instance_type")))
       continue;
     // One name may come with several GPUs.
-    if (!price.is_known || gpus_of(*offer.machine) == pool.setting("gpus"))
-      price = {*offer.usd_per_hour * bounds->least, *offer.usd_per_hour * bounds->most};
+    if (!found || gpus_of(*offer.machine) == pool.setting("gpus")) found = offer;
   }
-  return price;
+  return found;
+}
+
+Price price_of_machines(const Scene& scene, std::string_view service, const Resource& pool) {
+  const std::optional<Bounds> bounds = Bounds::parse(pool.setting("nodes"));
+  const std::optional<Offer> offer = offer_for(scene, service, pool);
+  if (!bounds || !offer) return {.is_known = false};
+  return {*offer->usd_per_hour * bounds->least, *offer->usd_per_hour * bounds->most};
 }
 
 std::string spelling_of(const Scene& scene, std::string_view service, const Resource& pool,

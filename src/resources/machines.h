@@ -1,5 +1,6 @@
 #pragma once
 
+#include "catalog/offer.h"
 #include "resources/adapter.h"
 
 /// What all pools have: the settings `instance_type`, `gpus`, `spot` and `nodes`. A `service` is
@@ -16,9 +17,16 @@ struct Bounds {
   std::string text() const;
 };
 
+Result<> read_nodes(const Declaration& declaration, Resource& pool);
 /// Without an `instance_type`, it takes the cheapest that has just those GPUs.
-Result<> read_machines(const Declaration& declaration, const Scene& scene, std::string_view service,
-                       Resource& pool);
+Result<> read_machine_type(const Declaration& declaration, const Scene& scene,
+                           std::string_view service, Resource& pool);
+Result<> read_idle(const Declaration& declaration, Resource& pool, std::chrono::seconds least);
+std::string idle_text(Millis idle);
+
+/// One that has a price. It lasts as long as the scene.
+std::optional<catalog::Offer> offer_for(const Scene& scene, std::string_view service,
+                                        const Resource& pool);
 
 Price price_of_machines(const Scene& scene, std::string_view service, const Resource& pool);
 

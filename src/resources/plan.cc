@@ -143,6 +143,18 @@ void protect_dependants(Step& step, const Resource& doomed, const std::vector<St
   }
 }
 
+/// Deletions come first, and what was set up by hand would be lost before it was copied.
+void protect_source(Step& step, const Resource& doomed, const std::vector<Step>& steps) {
+  for (const Step& other : steps) {
+    if (!other.makes() || other.action == Action::keep ||
+        other.resource.setting("from") != doomed.key())
+      continue;
+    step.refusal = {.what = fmt::format("{} would be deleted before {} is taken from it",
+                                        doomed.key(), other.resource.key()),
+                    .hint = "take the image first, and change the pool in a later `apply`"};
+  }
+}
+
 }  // namespace
 
 std::vector<Difference> differences_between(const Sighting& seen, const Resource& wanted,
@@ -150,8 +162,9 @@ std::vector<Difference> differences_between(const Sighting& seen, const Resource
   std::vector<Difference> differences;
   for (const auto& [setting, value] : seen.settings) {
     if (wanted.settings.contains(setting) && value != wanted.setting(setting)) {
-      differences.push_back(
-          {setting, value, wanted.setting(setting), spec::is_listed(setting, kind.fixed)});
+      const bool is_fixed = kind.changeable.empty() ? spec::is_listed(setting, kind.fixed)
+                                                    : !spec::is_listed(setting, kind.changeable);
+      differences.push_back({setting, value, wanted.setting(setting), is_fixed});
     }
   }
   return differences;
@@ -170,7 +183,9 @@ std::vector<Step> plan_steps(const std::vector<Case>& cases, const RecordMap& re
     }
   }
   for (Step& step : steps) {
-    if (step.doomed) protect_dependants(step, *step.doomed, steps, records);
+    if (!step.doomed) continue;
+    protect_dependants(step, *step.doomed, steps, records);
+    protect_source(step, *step.doomed, steps);
   }
   return steps;
 }

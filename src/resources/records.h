@@ -18,6 +18,7 @@ struct Record {
   bool is_made = false;  ///< False from the start of its making or removal until the end.
   Price price;
   Instant since;
+  std::optional<int> machines;  ///< That a pool has now, where that is known. It is not stored.
 };
 MUSTER_FIELDS(Record, format, resource, file, is_made, price, since)
 

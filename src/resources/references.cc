@@ -8,14 +8,13 @@
 #include "resources/scene.h"
 #include "spec/vocabulary.h"
 #include "spec/yaml.h"
+#include "targets/registry.h"
 
 namespace muster::resources {
 namespace {
 
 using spec::Field;
 using spec::Override;
-
-constexpr std::string_view pool_prefix = "pool/";
 
 struct Reference {
   std::string field;
@@ -69,28 +68,43 @@ Result<std::vector<Reference>> references_in(const Field& job) {
     for (const Field& input : TRY(inputs->entries()))
       TRY(add_location(input, "inputs." + input.key().text(), "from"));
   }
+  for (const Field& block : job.entries().value_or(std::vector<Field>())) {
+    const std::string& target = block.key().text();
+    if (block.is_map() && targets::is_rented({target}))
+      TRY(add_if_reference(block.find("network"), target + ".network", "network", references));
+  }
   return references;
 }
 
-/// The flags' places, if there are any, replace the file's.
-Result<std::optional<Reference>> pool_in(const Field& job, const spec::JobInput& input) {
-  std::vector<std::pair<std::string, spec::Origin>> places;
+/// Each as a reference to a pool, though only those of the kind "pool" are. The flags' places, if
+/// there are any, replace the file's.
+std::vector<Reference> places_in(const Field& job, const spec::JobInput& input) {
+  std::vector<Reference> places;
+  const auto add = [&](std::string_view typed, const spec::Origin& origin) {
+    const std::string text = to_lower(trim(typed));
+    const std::size_t slash = std::min(text.find('/'), text.size());
+    places.push_back({"where", text.substr(0, slash), text.substr(std::min(slash + 1, text.size())),
+                      "", origin});
+  };
   for (const Override& flag : input.overrides) {
     if (flag.field != "where") continue;
-    for (const std::string_view each : split(flag.value, ','))
-      places.emplace_back(trim(each), spec::Origin{.flag = flag.flag});
+    for (const std::string_view each : split(flag.value, ',')) add(each, {.flag = flag.flag});
   }
   if (const auto where = job.find("where"); where && places.empty()) {
-    for (const Field& each : where->items())
-      places.emplace_back(trim(each.value().text()), each.value().origin());
+    for (const Field& each : where->items()) add(each.value().text(), each.value().origin());
   }
-  for (const auto& [text, origin] : places) {
-    if (!to_lower(text + "/").starts_with(pool_prefix)) continue;
-    if (places.size() > 1) return origin.refuse("a pool must be the only place in `where`");
-    return Reference{"where", "pool", text.substr(std::min(pool_prefix.size(), text.size())), "",
-                     origin};
+  return places;
+}
+
+/// Anywhere else, the job would start without it.
+Result<> check_machine_image(const Resource& image, const std::vector<Reference>& places) {
+  for (const Reference& place : places) {
+    if (image.kind != "image" || image.service.empty() || place.kind == image.service) continue;
+    return place.origin.refuse(
+        fmt::format("{} is a machine image, for {}", image.key(), image.where()),
+        place.kind == "pool" ? "give it to the pool as its `image`" : "name that in `where`");
   }
-  return std::nullopt;
+  return {};
 }
 
 Result<Resource> resource_for(const Reference& reference, const RecordMap& records) {
@@ -134,18 +148,25 @@ Result<> resolve_references(spec::JobInput& input, const targets::Context& conte
   std::vector<Reference> references = TRY(references_in(job));
   std::erase_if(references,
                 [&](const Reference& each) { return is_overridden(input, each.field); });
-  if (auto pool = TRY(pool_in(job, input))) {
-    references.push_back(std::move(*pool));
-    std::erase_if(input.overrides, [](const Override& flag) { return flag.field == "where"; });
-  }
+  const std::vector<Reference> places = places_in(job, input);
+  std::ranges::copy_if(places, std::back_inserter(references),
+                       [](const Reference& place) { return place.kind == "pool"; });
   if (references.empty()) return {};
 
   const RecordMap records = TRY(Records(home).all());
   const Scene scene(context, home, {});
   for (const Reference& reference : references) {
     const Resource resource = TRY(resource_for(reference, records));
-    TRY(check_size(job, input, reference, resource));
+    TRY(check_machine_image(resource, places));
     auto [demands, defaults] = TRY(scene.adapter_for(resource))->for_job(resource, reference.field);
+    if (resource.kind == "pool") {
+      // One that is a place of its own can stand among others, and then brings no defaults.
+      if (places.size() > 1 && demands["where"] == resource.key()) continue;
+      if (places.size() > 1)
+        return reference.origin.refuse("this pool must be the only place in `where`");
+      TRY(check_size(job, input, reference, resource));
+      std::erase_if(input.overrides, [](const Override& flag) { return flag.field == "where"; });
+    }
     if (!reference.path.empty())
       demands[reference.field] += (reference.path.starts_with('/') ? "" : "/") + reference.path;
     for (const auto& [field, value] : defaults) {

@@ -15,9 +15,11 @@
 namespace muster::resources {
 
 std::span<const Kind> all_kinds() {
-  static const std::array kinds{aws::bucket,   gcp::bucket,     azure::bucket, aws::registry,
-                                gcp::registry, azure::registry, images::image, gcp::network,
-                                gcp::cluster,  gcp::node_pool,  azure::compute};
+  static const std::array kinds{
+      aws::bucket,     gcp::bucket,   azure::bucket,     aws::registry,     gcp::registry,
+      azure::registry, images::image, aws::ami,          gcp::disk_image,   azure::managed_image,
+      gcp::network,    gcp::cluster,  aws::machine_pool, gcp::machine_pool, azure::machine_pool,
+      gcp::node_pool,  azure::compute};
   return kinds;
 }
 

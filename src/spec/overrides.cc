@@ -21,13 +21,18 @@ Node value_at(const Node& map, std::string_view key, const Origin& flag) {
   return entry != nullptr ? entry->value : Node::null(flag);
 }
 
-/// What is no map stays as it is, for the reader to refuse.
-Node with_entry(const Node& map, const Node& key, const Node& value) {
-  if (!map.is(Kind::map) && !map.is(Kind::null)) return map;
+std::vector<Entry> entries_without(const Node& map, const Node& key) {
   std::vector<Entry> entries;
   for (const Entry& entry : map.entries()) {
     if (entry.key.text() != key.text()) entries.push_back(entry);
   }
+  return entries;
+}
+
+/// What is no map stays as it is, for the reader to refuse.
+Node with_entry(const Node& map, const Node& key, const Node& value) {
+  if (!map.is(Kind::map) && !map.is(Kind::null)) return map;
+  std::vector<Entry> entries = entries_without(map, key);
   entries.push_back({key, value});
   return Node::map(map.origin(), std::move(entries));
 }
@@ -94,8 +99,10 @@ Result<Node> with_override(const Node& map, std::string_view path, const Overrid
   const Node key = Node::scalar(origin, std::string(path.substr(0, dot)));
   Node old = value_at(map, key.text(), origin);
   if (old.find("ref") != nullptr && dot == std::string_view::npos &&
-      !is_listed(path, "env labels inputs"))
+      !is_listed(path, "env labels inputs")) {
     old = Node::null(origin);
+    if (flag.value.empty()) return Node::map(map.origin(), entries_without(map, key));
+  }
   if (dot == std::string_view::npos) {
     return with_entry(map, key, TRY(new_value(old, flag, caller_env)));
   }

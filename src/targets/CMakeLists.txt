@@ -14,7 +14,7 @@ muster_library(targets
           gcp/bucket.cc gcp/gcp_target.cc gcp/permissions.cc gcp/prices.cc
           gcp/gce/belongings.cc gcp/gce/boot_script.cc gcp/gce/definitions.cc gcp/gce/gce.cc
           gcp/gce/instances.cc gcp/gce/launching.cc gcp/gce/operations.cc gcp/gce/quota.cc
-          gcp/gce/releasing.cc gcp/gce/site.cc
+          gcp/gce/fabric.cc gcp/gce/releasing.cc gcp/gce/site.cc
           gcp/vertex/custom_job.cc gcp/vertex/definition.cc gcp/vertex/packages.cc
           gcp/vertex/quota.cc gcp/vertex/stint.cc gcp/vertex/vertex.cc
           hosts/host.cc hosts/host_target.cc hosts/sharing.cc
@@ -23,6 +23,8 @@ muster_library(targets
           kubernetes/choice.cc kubernetes/export.cc kubernetes/export_entry.cc
           kubernetes/gang_scheduling.cc kubernetes/site.cc
           local/local.cc
+          pool/pool.cc pool/pool_target.cc pool/slots.cc pool/state.cc pool/tending.cc
+          pool/upkeep.cc
           rented/depot.cc rented/facts.cc rented/farewells.cc rented/handover.cc
           rented/job_mailbox.cc rented/labels.cc rented/logins.cc rented/mailbox_link.cc
           rented/preparing.cc rented/rented_target.cc rented/settings.cc rented/symptoms.cc
@@ -35,6 +37,7 @@ muster_library(targets
         gcp/definitions_test.cc
         kubernetes/choice_test.cc kubernetes/nodes_test.cc slurm/submission_test.cc
         hosts/host_target_test.cc hosts/sharing_test.cc rented/mailbox_link_test.cc
+        pool/state_test.cc
         ssh/client_test.cc ssh/config_entry_test.cc ssh/pools_test.cc)
 muster_embed(muster_targets src/targets/aws/ec2/boot.sh)
 muster_embed(muster_targets src/targets/aws/sagemaker/start.sh)

@@ -8,6 +8,7 @@
 #include "targets/gcp/gce/record.h"
 #include "targets/gcp/vertex/record.h"
 #include "targets/kubernetes/record.h"
+#include "targets/pool/state.h"
 #include "targets/rented/job_mailbox.h"
 #include "targets/slurm/allocation.h"
 
@@ -18,5 +19,6 @@ MUSTER_JSON_CODEC(muster::targets::azure::vm::Record);
 MUSTER_JSON_CODEC(muster::targets::gcp::gce::Record);
 MUSTER_JSON_CODEC(muster::targets::gcp::vertex::Record);
 MUSTER_JSON_CODEC(muster::targets::kubernetes::Record);
+MUSTER_JSON_CODEC(muster::targets::pool::State);
 MUSTER_JSON_CODEC(muster::targets::rented::Postbox);
 MUSTER_JSON_CODEC(muster::targets::slurm::Record);

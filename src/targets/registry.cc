@@ -16,6 +16,7 @@
 #include "targets/gcp/vertex/vertex.h"
 #include "targets/kubernetes/kubernetes.h"
 #include "targets/local/local.h"
+#include "targets/pool/pool_target.h"
 #include "targets/slurm/slurm.h"
 #include "targets/ssh/ssh.h"
 
@@ -25,12 +26,9 @@ namespace {
 /// The first is the default.
 const std::array kinds{local::kind,      ssh::kind,         aws::ec2::kind,  aws::sagemaker::kind,
                        gcp::gce::kind,   gcp::vertex::kind, azure::vm::kind, azure::ml::kind,
-                       kubernetes::kind, slurm::kind};
+                       kubernetes::kind, slurm::kind,       pool::kind};
 
 constexpr std::string_view every_cloud = "any";
-
-/// It stands for another place by the time that a job is loaded, and is listed for hints.
-constexpr std::string_view declared_pool = "pool";
 
 std::vector<std::string> usable_names() {
   std::vector<std::string> names;
@@ -74,7 +72,8 @@ Result<> prepare_at(const std::string& service, spec::Job& job, const Context& c
   std::optional<Error> first_problem;
   std::set<std::string> tried;
   for (const spec::Place& place : std::vector(job.where)) {  // A target may drop some.
-    if (!place.rental || place.target != service || !tried.insert(key_of(place)).second) continue;
+    if (!is_in_cloud(place) || place.target != service || !tried.insert(key_of(place)).second)
+      continue;
     Result<> prepared = TRY(open_target(place, context, home))->prepare(job);
     if (prepared || prepared.error().remedy != Remedy::try_elsewhere) return prepared;
     if (!first_problem) first_problem = prepared.error();
@@ -115,6 +114,10 @@ std::vector<spec::Place> services_at(const spec::Place& place) {
   return services;
 }
 
+bool is_in_cloud(const spec::Place& place) {
+  return place.rental || place.target == pool::kind.name;
+}
+
 Result<std::shared_ptr<const Target>> open_target(const spec::Place& place, const Context& context,
                                                   const Home& home) {
   const auto* kind = std::ranges::find(kinds, place.target, &Kind::name);
@@ -140,7 +143,6 @@ Result<std::vector<spec::Place>> known_places(const Context& context) {
 Result<spec::TargetRules> job_rules(const Context& context, const Home& home) {
   spec::TargetRules rules{.names = usable_names(),
                           .default_place = TRY(known_places(context)).front()};
-  rules.names.emplace_back(declared_pool);
   rules.names.emplace_back(every_cloud);
   for (const Kind& kind : kinds) {
     if (!kind.cloud.empty() && std::ranges::count(rules.names, kind.cloud) == 0) {
@@ -188,7 +190,7 @@ std::optional<double> highest_usd_per_hour(const spec::Job& job, const Context& 
 Result<std::vector<Error>> prepare(spec::Job& job, const Context& context, const Home& home) {
   std::vector<std::string> services;
   for (const spec::Place& place : job.where) {
-    if (place.rental) add_once(services, place.target);
+    if (is_in_cloud(place)) add_once(services, place.target);
   }
   const std::string given_digest = job.image_digest;
   std::vector<Omission> omissions;

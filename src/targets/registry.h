@@ -22,6 +22,8 @@ Result<spec::Config> read_config(const Context& context);
 std::vector<spec::Place> services_at(const spec::Place& place);
 /// Whether the planner must choose its machines from the catalog.
 inline bool is_rented(const spec::Place& place) { return !services_at(place).empty(); }
+/// For a place of a planned job: whether it has a cloud's machines, rented or in a pool.
+bool is_in_cloud(const spec::Place& place);
 
 /// Reads the config, and makes no connection.
 Result<std::shared_ptr<const Target>> open_target(const spec::Place& place, const Context& context,

@@ -58,6 +58,10 @@ class Ec2(Ec2Catalog, Ec2Network, Ec2Addresses, Guest, Iam):
         """As someone at the console would."""
         self._end([instance], "Client.UserInitiatedShutdown")
 
+    def stop(self, instance):
+        """Likewise."""
+        self._end([instance], "Client.UserInitiatedShutdown", stays=True)
+
     def forget(self, instance):
         """Returns once it is terminated and no longer listed, as happens after about an hour."""
         with self._lock:

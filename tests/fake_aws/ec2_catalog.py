@@ -97,7 +97,11 @@ class Ec2Catalog(Ec2Resources):
 
     def describe_images(self, _caller, region, parameters):
         fields = {"image-id": "ImageId", "state": "State", "architecture": "Architecture"}
-        return page("Images", self._listing(region, "image", parameters, fields), parameters)
+        found = self._listing(region, "image", parameters, fields | {"name": "Name"})
+        if owners := parameters.get("Owners"):
+            assert owners == ["self"], "only the caller is modelled as an owner"
+            found = [each for each in found if each.get("OwnerId") == ACCOUNT]
+        return page("Images", found, parameters)
 
     def describe_capacity_reservations(self, _caller, region, parameters):
         fields = {"instance-type": "InstanceType", "availability-zone": "AvailabilityZone"}

@@ -12,7 +12,7 @@ class Guest(guest.Guest, Machines):
     def _power_on(self, instance):
         name = f"ip-{instance.private_address.replace('.', '-')}"
         efa_count = sum(each["InterfaceType"] != "interface" for each in instance.interfaces)
-        script = None
+        instance.disk_copy, script = self.disk_copies.get(instance.request["ImageId"]), None
         if self._is_real and (text := user_data(instance.request)):
             script = guest.interpreter_of(text), text
             assert script[0], "only a script is modelled as user data"

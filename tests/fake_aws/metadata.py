@@ -2,7 +2,7 @@
 
 import json
 
-from fake_aws.ec2 import Ec2
+from fake_aws.ec2_images import Ec2Images
 from fake_aws.instance import shows_tags
 from fake_cloud.guest import POWER_OFF_PATH
 from fake_cloud.server import Reply
@@ -16,7 +16,7 @@ def is_metadata(request):
     return is_known or request.path.startswith("/latest/")
 
 
-class Metadata(Ec2):
+class Metadata(Ec2Images):
     """A caller that is no instance is told of a role "trainer", which may do anything."""
 
     def _tell_metadata(self, request):

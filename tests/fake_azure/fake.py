@@ -8,6 +8,7 @@ from fake_azure.blobs import Blobs
 from fake_azure.entra import MANAGEMENT, openid_configuration, read_form
 from fake_azure.faults import RefusalError, insist, json_reply, only
 from fake_azure.groups import Groups
+from fake_azure.images import Images
 from fake_azure.jobs import HISTORY_PATH, Jobs
 from fake_azure.logins import Logins
 from fake_azure.metadata import is_metadata
@@ -22,7 +23,7 @@ from fake_cloud.server import Reply
 from testbed.commands import scratch_folder
 
 # A new service is a subclass of `Subscription` with methods marked by `serves`, and goes here.
-SERVICES = (Jobs, Logins, Blobs, Workflows, Registries, Groups, Prices)
+SERVICES = (Jobs, Logins, Blobs, Workflows, Images, Registries, Groups, Prices)
 
 
 class FakeAzure(*SERVICES):

@@ -37,7 +37,11 @@ class Guest(Launches, guest.Guest):
         self.neighbours = []
 
     def _power_on(self, instance):
-        launch = instance.launch
+        launch, named = (
+            instance.launch,
+            instance.scale_set.profile["storageProfile"]["imageReference"],
+        )
+        instance.disk_copy = self.disk_copies.get(named.get("id", "").lower())
         hardware = launch.size.hardware(
             has_driver=launch.size.family.driver in launch.image.drivers,
             has_fabric=launch.has_fabric and bool(launch.image.drivers),

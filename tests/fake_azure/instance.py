@@ -91,8 +91,15 @@ class Instance(VirtualMachine):
     def is_billed(self):
         return self.power not in (None, "deallocated") and self.state != "Deleted"
 
+    @property
+    def disk_id(self):
+        stem = self.scale_set.id.replace("/virtualMachineScaleSets/", "/disks/")
+        return f"{stem}_OsDisk_{self.number}"
+
     def describe(self, *, with_view):
         facts = {"provisioningState": self.state, "osProfile": {"computerName": self.computer_name}}
+        disk = {"createOption": "FromImage", "managedDisk": {"id": self.disk_id}}
+        facts["storageProfile"] = {"osDisk": disk}
         return {
             "id": self.id,
             "name": self.name,

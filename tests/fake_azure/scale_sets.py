@@ -45,6 +45,11 @@ class ScaleSets(Guest):
             instance.eviction = time.time() + notice
             instance.scale_set.events += 1
 
+    def terminate(self, instance):
+        """As someone at the console would."""
+        with self._lock:
+            _remove(instance, "deleted")
+
     def reboot(self, instance):
         with self._lock:
             instance.is_reboot_due, instance.tags = True, instance.scale_set.tags

@@ -17,7 +17,9 @@ SOURCES = {
     "Microsoft.Compute": (
         "compute-2024-07-01.json",
         {
+            "images": "Image",
             "proximityPlacementGroups": "ProximityPlacementGroup",
+            "snapshots": "Snapshot",
             "virtualMachineScaleSets": "VirtualMachineScaleSet",
         },
     ),
@@ -55,7 +57,7 @@ def check_body(kind, body):
     file, classes = SOURCES.get(namespace, (None, {}))
     if types not in classes:
         return
-    if file and (FOLDER / file).exists():
+    if file and (FOLDER / file).exists() and types not in ("images", "snapshots"):
         error = best_match(_validator(file, types).iter_errors(body))
         assert not error, f"{error.json_path}: {error.message}"
     else:

@@ -7,6 +7,7 @@ from testbed.commands import write_file
 from testbed.host import Host, make_key
 
 BOOT_LOG = "root/.boot.log"  # On the host's disk, which outlasts it.
+DISK_COPY = "root/.disk.tar"
 POWER_OFF_PATH = "/power-off"
 SSHD_CONFIG = """\
 Include /etc/ssh/sshd_config.d/*.conf
@@ -18,6 +19,7 @@ MaxStartups 200
 Subsystem sftp internal-sftp
 """
 PREPARE = """
+    /bin/mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
     install -m 666 /dev/null /run/disk-calls
     install -d -m 700 -o ubuntu -g ubuntu ~ubuntu/.ssh
     install -m 600 -o ubuntu -g ubuntu /dev/null ~ubuntu/.ssh/authorized_keys
@@ -44,6 +46,7 @@ class VirtualMachine:
     private_address: str
     public_address: str | None
     host: Host | None = field(default=None, repr=False)
+    disk_copy: bytes | None = field(default=None, repr=False)  # That of its image.
     is_powered: bool = False
     is_reboot_due: bool = False
 
@@ -58,8 +61,12 @@ class Guest(Machines):
     """One thread does all that is done to an instance's host, so that nothing races its boot.
 
     The host's disk programs and `systemctl` do nothing but add a line, of their name and their
-    arguments, to /run/disk-calls.
+    arguments, to /run/disk-calls. `disk_copies` holds the files of each image that was made.
     """
+
+    def __init__(self):
+        super().__init__()
+        self.disk_copies = {}
 
     def _inbound_rules(self, instance):
         """Its firewall at present, as nft rules. It runs under the lock."""
@@ -82,6 +89,9 @@ class Guest(Machines):
         try:
             host = self._make_host(name, instance.private_address, "ubuntu")
             self._boot_ubuntu(host, hardware)
+            if instance.disk_copy:
+                (host.disk / DISK_COPY).write_bytes(instance.disk_copy)
+                host.run_as_root(f"tar -C / -xpf /{DISK_COPY}")
             self._furnish(instance, host)
             instance.host = host
             if self.on_boot:
@@ -145,6 +155,15 @@ class Guest(Machines):
             host.stack.ip(f"address add {new[0]}/24 dev eth0")
             self._bed.client.ip(f"neighbor flush to {new[0]}")  # Another host may have had it.
         return new
+
+
+def copy_disk(instance):
+    """An archive of the folders that Muster or a user may have written to."""
+    folders = "home/ubuntu opt var/lib/cloud/scripts var/lib/muster"
+    instance.host.run_as_root(
+        f"tar -C / --ignore-failed-read -cf /{DISK_COPY} {folders} || [ $? = 1 ]"
+    )
+    return (instance.host.disk / DISK_COPY).read_bytes()
 
 
 def start_script(host, interpreter, text, path="/run/boot-script"):

@@ -16,6 +16,7 @@ from fake_gcp.discovery import VERSIONS, api_named
 from fake_gcp.faults import RefusalError, insist, json_reply, only
 from fake_gcp.gke import Gke
 from fake_gcp.groups import Groups
+from fake_gcp.images import Images
 from fake_gcp.listing import selected
 from fake_gcp.metadata import is_metadata
 from fake_gcp.oauth import TOKEN_PATHS, Oauth, read_form
@@ -27,9 +28,9 @@ from testbed.commands import scratch_folder, write_file
 
 # Any other parameter of a query is a violation, even if the discovery document has it.
 MODELLED_QUERY = """
-    alt currencyCode delimiter destinationPredefinedAcl fields filter generation ifGenerationMatch
-    maxResults name optionsRequestedPolicyVersion pageSize pageToken permissions port predefinedAcl
-    prefix prettyPrint project projection queryPath readMask repositoryId requestId
+    alt currencyCode delimiter destinationPredefinedAcl fields filter forceCreate generation
+    ifGenerationMatch maxResults name optionsRequestedPolicyVersion pageSize pageToken permissions
+    port predefinedAcl prefix prettyPrint project projection queryPath readMask repositoryId requestId
     returnPartialSuccess sourceGeneration start startOffset updateMask uploadType variableKey
     versions view
 """
@@ -40,6 +41,7 @@ SERVICES = (
     Billing,
     Vertex,
     Gke,
+    Images,
     Groups,
     ResourceManager,
     Oauth,

@@ -21,6 +21,7 @@ class Group(Resource):
     launch: Launch | None = field(default=None, repr=False)
     members: list = field(default_factory=list, repr=False)
     requests: list = field(default_factory=list, repr=False)
+    awaited: dict = field(default_factory=dict, repr=False)  # By name, the last attempt's errors.
 
     @property
     def present(self):
@@ -39,7 +40,10 @@ class ResizeRequest(Resource):
 
 
 class Groups(Instances):
-    """A resize request stays ACCEPTED until there is capacity and quota for all that it asks."""
+    """A resize request stays ACCEPTED until there is capacity and quota for all that it asks.
+
+    Instances that are asked for by name are made one by one, whenever there is room.
+    """
 
     def fail_resize_request(self, request, error):
         """Ends one of `existing("resizeRequests")` with an `OperationError`."""
@@ -49,11 +53,20 @@ class Groups(Instances):
     def _tick(self):
         super()._tick()
         for group in self._all("instanceGroupManagers"):
+            for name in list(group.awaited) if group.is_ready else ():
+                self._try_to_create(group, name)
             for request in group.requests if group.is_ready else ():
                 if request.facts["state"] == "CREATING" and request.is_ready:
                     request.facts["state"] = "ACCEPTED"
                 elif request.facts["state"] == "ACCEPTED":
                     self._try_to_resize(group, request.facts)
+
+    def _try_to_create(self, group, name):
+        room, error = self._room(group.launch, group.zone)
+        group.awaited[name] = error.errors
+        if room > 0:
+            del group.awaited[name]
+            group.members.append(self._make_instance(name, group.launch, group.zone))
 
     def _try_to_resize(self, group, request):
         room, error = self._room(group.launch, group.zone)
@@ -85,7 +98,7 @@ class Groups(Instances):
     def _insert_group(self, call):
         asked = call.body
         only(asked, GROUP)
-        assert asked["targetSize"] == 0, "a group is modelled only as resize requests fill it"
+        assert asked["targetSize"] == 0, "a group is modelled only as later calls fill it"
         template = self._referred(asked["instanceTemplate"], "instanceTemplates")
         is_near = template.scope in ("global", f"regions/{region_of(call.place)}")
         insist(is_near, "The instance template is in another region.")
@@ -122,7 +135,37 @@ class Groups(Instances):
             | {"currentAction": _action_on(each)}
             for each in self._group_of(call).present
         ]
+        members += [
+            {
+                "name": name,
+                "currentAction": "CREATING",
+                "lastAttempt": {"errors": if_any("errors", errors)},
+            }
+            for name, errors in self._group_of(call).awaited.items()
+        ]
         return if_any("managedInstances", members)
+
+    @serves("compute.instanceGroupManagers.createInstances", needs=UPDATE)
+    def _create_members(self, call):
+        group = ready(self._group_of(call))
+        for each in call.body["instances"]:
+            only(each, "name")
+            name = check_name(each["name"], "name")
+            is_free = name not in (*group.awaited, *(member.name for member in group.present))
+            insist(is_free, f"The instance '{name}' is already a member of the group.")
+            group.awaited[name] = []
+        return self._operate(call, group.path)
+
+    @serves("compute.instanceGroupManagers.deleteInstances", needs=UPDATE)
+    def _delete_members(self, call):
+        group = ready(self._group_of(call))
+        assert call.body["skipInstancesOnValidationError"], "strangers are modelled only as skipped"
+        names = [link.rpartition("/instances/")[2] for link in call.body["instances"]]
+        group.awaited = {name: why for name, why in group.awaited.items() if name not in names}
+        for member in group.present:
+            if member.name in names:
+                self._end(member, "deleted", is_doomed=True)
+        return self._operate(call, group.path)
 
     def _group_of(self, call):
         return self._find("/".join(call.path.split("/")[:6]))

@@ -17,6 +17,7 @@ class Guest(Launches, guest.Guest):
 
     def _power_on(self, instance):
         launch = instance.launch
+        instance.disk_copy = self.disk_copies.get(launch.image.path)
         hardware = hardware_of(launch.gpu, launch.gpus, launch.local_ssds, launch.rdma_ports)
         self._switch_on(instance, instance.name, hardware, _script(instance, "startup-script"))
 

@@ -40,6 +40,11 @@ class Instances(Guest):
         """Those that nothing has begun to end."""
         return [each for each in self.instances if not each.reason]
 
+    def terminate(self, instance):
+        """As someone at the console would."""
+        with self._lock:
+            self._end(instance, "deleted", is_doomed=True)
+
     def preempt(self, instance, notice=10):
         """Its power goes within `notice` seconds, and it is then deleted or stopped, as it asked.
 

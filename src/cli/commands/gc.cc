@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/json.h"
 #include "cli/places.h"
+#include "cli/resources/pools.h"
 #include "cli/selection.h"
 #include "cli/strays.h"
 #include "cli/text/diagnostic.h"
@@ -92,7 +93,10 @@ Result<int> perform(const Arguments& arguments) {
   const targets::Context context = TRY(targets::current_context(home));
   const std::vector<spec::Place> places = TRY(places_in(arguments, context));
   TRY(make_private_folder(home.state));
-  const Census census = take_census(places, context, home);
+  Census census = take_census(places, context, home);
+  const std::set<std::string> pools = TRY(leases_of_pools(home));
+  std::erase_if(census.sightings,
+                [&](const Sighting& each) { return pools.contains(each.resource.lease); });
   say_blind_spots(census);
 
   api::Client client(home);

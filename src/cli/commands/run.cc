@@ -63,12 +63,12 @@ void mention_kept_namesake(api::Client& client, const spec::Job& job) {
 Result<> prepare_clouds(spec::Job& job, const CheckedJob& checked) {
   Result<> prepared = prepare_with_warnings(job, checked.context, checked.home);
   if (prepared || prepared.error().remedy == Remedy::fix_input || job.pacing ||
-      std::ranges::all_of(job.where, targets::is_rented)) {
+      std::ranges::all_of(job.where, targets::is_in_cloud)) {
     return prepared;
   }
   prepared.error().what.insert(0, "leaving out the clouds in `where`: ");
   say(format_warning(prepared.error(), stderr_palette()));
-  std::erase_if(job.where, targets::is_rented);
+  std::erase_if(job.where, targets::is_in_cloud);
   return {};
 }
 

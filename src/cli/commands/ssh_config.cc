@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
+#include "cli/resources/pools.h"
 #include "cli/selection.h"
 #include "cli/ssh_entries.h"
 #include "cli/text/run_text.h"
@@ -25,6 +26,8 @@ Result<targets::Lease> lease_of(api::Client& client, const api::Run& run) {
 }
 
 Result<int> perform(const Arguments& arguments) {
+  if (const auto pool = pool_named_by(arguments.operands().front()))
+    return report(TRY(pool_ssh_entries(*pool)));
   const Home home = TRY(Home::of(current_environment()));
   const targets::Context context = TRY(targets::current_context(home));
   api::Client client(home);
@@ -43,7 +46,7 @@ Subcommand ssh_config_command() {
       .summary = "Print SSH settings that let editors and rsync reach a run's machines",
       .details =
           "Node N is NAME-N and ID-N, and node 0 is also NAME and ID. These lead to the host,\n"
-          "not into the job's container.",
+          "not into the job's container. pool/NAME in place of RUN gives that pool's machines.",
       .operands = {{.name = "RUN",
                     .help = "An id, the start of one, or a name that only one live run has",
                     .completes = Completes::live_runs}},

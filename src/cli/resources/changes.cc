@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/resources/json.h"
+#include "cli/resources/pools.h"
 #include "cli/resources/text.h"
 #include "cli/text/diagnostic.h"
 
@@ -63,7 +64,10 @@ Result<resources::File> Estate::load(const std::string& path, resources::Purpose
 }
 
 Result<resources::RecordMap> recorded_resources() {
-  return resources::Records(TRY(Home::of(current_environment()))).all();
+  const Home home = TRY(Home::of(current_environment()));
+  resources::RecordMap records = TRY(resources::Records(home).all());
+  count_machines(records, home);
+  return records;
 }
 
 Result<std::string> resources_below(bool follows_table) {

@@ -35,6 +35,7 @@ Json of_records(const resources::RecordMap& records) {
     const resources::Record& record = entry.second;
     Json json = of_resource(record.resource);
     json.update({{"state", record.is_made ? "applied" : "unfinished"},
+                 {"machines", record.machines ? Json(*record.machines) : Json()},
                  {"file", or_null(record.file)},
                  {"since", format_utc(record.since)},
                  {"usd_per_hour", of_price(record.price, 1)},

@@ -125,7 +125,8 @@ std::string format_records(const resources::RecordMap& records, Instant now, Pal
   for (std::string& heading : rows.front()) heading = palette.dim(heading);
   for (const auto& [key, record] : records) {
     rows.push_back({printable(key), printable(record.resource.where()),
-                    record.is_made ? "applied" : palette.warning("unfinished"),
+                    (record.is_made ? "applied" : palette.warning("unfinished")) +
+                        (record.machines ? ", " + counted(*record.machines, "machine") : ""),
                     format_duration(now - record.since), format_price(record.price, 1),
                     format_price(record.price, hours_per_month)});
   }

@@ -32,7 +32,9 @@ constexpr auto meanings = std::to_array<Meaning>({
     // What was just made is not yet known everywhere.
     {"PrincipalNotFound RoleDefinitionDoesNotExist ReferencedResourceNotProvisioned", Remedy::retry,
      ""},
-    {"AnotherOperationInProgress RetryableError OperationPreempted", Remedy::retry, ""},
+    {"AnotherOperationInProgress RetryableError OperationPreempted "
+     "StorageAccountOperationInProgress",
+     Remedy::retry, ""},
     {"ExpiredAuthenticationToken InvalidAuthenticationToken InvalidAuthenticationTokenTenant",
      Remedy::ask_user, "log in again, to the tenant that has the subscription"},
     {"AuthorizationPermissionMismatch", Remedy::ask_user,

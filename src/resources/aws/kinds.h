@@ -6,5 +6,7 @@ namespace muster::resources::aws {
 
 extern const Kind bucket;
 extern const Kind registry;
+extern const Kind ami;
+extern const Kind machine_pool;
 
 }  // namespace muster::resources::aws

@@ -25,14 +25,10 @@ using Json = nlohmann::ordered_json;
 constexpr apis::Api api = apis::machine_learning;
 constexpr std::string_view service = "azureml";
 
-std::string idle_text(std::int64_t seconds) {
-  return seconds % 60 == 0 ? fmt::format("{}m", seconds / 60) : fmt::format("{}s", seconds);
-}
-
 /// From ISO 8601, as in "PT600S" or "P1DT2H".
 std::string idle_in(std::string duration) {
   std::erase_if(duration, [](char c) { return c == 'P' || c == 'T'; });
-  return idle_text(parse_duration(duration).value_or(0s) / 1s);
+  return idle_text(parse_duration(duration).value_or(0s));
 }
 
 Json scale_of(const Resource& pool) {
@@ -55,11 +51,9 @@ class ComputeCluster final : public AzureAdapter {
     TRY(declaration.check_name(3, 24));
     TRY(read_scope(declaration, pool));
     TRY(declaration.copy("workspace", pool.scope, read_workspace));
-    TRY(read_machines(declaration, scene_, service, pool));
-    pool.settings["idle"] = "10m";
-    TRY(declaration.copy("idle", pool.settings, [](const spec::Field& field) {
-      return field.duration(1s).map([](Millis idle) { return idle_text(idle / 1s); });
-    }));
+    TRY(read_nodes(declaration, pool));
+    TRY(read_machine_type(declaration, scene_, service, pool));
+    TRY(read_idle(declaration, pool, 1s));
     TRY(declaration.copy("subnet", pool.settings, [](const spec::Field& field) {
       return targets::azure::read_subnet(field).map(to_lower);
     }));

@@ -7,5 +7,7 @@ namespace muster::resources::azure {
 extern const Kind bucket;
 extern const Kind registry;
 extern const Kind compute;
+extern const Kind managed_image;
+extern const Kind machine_pool;
 
 }  // namespace muster::resources::azure

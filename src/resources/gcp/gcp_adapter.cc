@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "net/retry.h"
+#include "targets/gcp/gce/operations.h"
 #include "targets/gcp/gcp_target.h"
 
 namespace muster::resources::gcp {
@@ -67,6 +68,27 @@ Settings GcpAdapter::with_own_label(const Document& held) const {
   Settings labels{{owner_tag, installation()}};
   for (const Document& each : held.children) labels.emplace(each.name, each.text);
   return labels;
+}
+
+Result<> carry_out(const Project& project, const Call& call, Millis limit) {
+  namespace gce = targets::gcp::gce;
+  std::string operation;
+  const auto is_done = [&]() -> Result<bool> {
+    if (operation.empty())
+      operation = TRY(gce::begin(project, call, project.now().time_since_epoch().count()));
+    if (operation.empty()) return true;
+    const gce::Standing standing = TRY(gce::follow(project, operation));
+    if (standing.failure) return Unexpected(*standing.failure);
+    return standing.is_done;
+  };
+  return net::poll_until_done(project.session->world(), limit, [&]() -> Result<std::string> {
+    const Result<bool> done = is_done();
+    if (done) return *done ? "" : "Compute Engine to finish " + call.action;
+    if (call.method == "DELETE" && has_code(done.error(), missing_codes)) return "";
+    if (!has_code(done.error(), gce::busy_codes)) return Unexpected(done.error());
+    operation.clear();
+    return "it to be free: " + done.error().what;
+  });
 }
 
 Result<> complete(const Project& project, const Call& call, std::string_view harmless) {

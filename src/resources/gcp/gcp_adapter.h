@@ -34,6 +34,10 @@ class GcpAdapter : public Adapter {
   Result<std::shared_ptr<const clouds::gcp::Session>> session_ = clouds::gcp::Session::of(env());
 };
 
+/// Has Compute Engine make or delete something. What an earlier try began may not be ready yet, and
+/// what was deleted a moment ago may still be using it.
+Result<> carry_out(const Project& project, const Call& call, Millis limit);
+
 /// Makes a call of GKE or Artifact Registry, and follows its operation to the end. A refusal with
 /// one of the `harmless` codes is no error.
 Result<> complete(const Project& project, const Call& call, std::string_view harmless = {});

@@ -9,5 +9,7 @@ extern const Kind registry;
 extern const Kind network;
 extern const Kind cluster;
 extern const Kind node_pool;
+extern const Kind disk_image;
+extern const Kind machine_pool;
 
 }  // namespace muster::resources::gcp

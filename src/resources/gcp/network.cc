@@ -2,16 +2,12 @@
 
 #include "resources/gcp/network.h"
 
-#include <set>
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "net/retry.h"
 #include "resources/gcp/gcp_adapter.h"
 #include "resources/gcp/kinds.h"
-#include "targets/gcp/facts.h"
 #include "targets/gcp/gce/operations.h"
 #include "targets/hosts/at_once.h"
 #include "targets/kubernetes/fabric.h"
@@ -24,10 +20,6 @@ using Json = nlohmann::ordered_json;
 using targets::hosts::ask_at_once;
 
 constexpr Millis part_patience = std::chrono::minutes(5);
-
-int fact(const std::string& fabric, std::string_view name) {
-  return static_cast<int>(targets::gcp::facts().number(fmt::format("gce.{}.{}", fabric, name)));
-}
 
 /// In the order of their removal: machines that use a subnet must not lose its rule.
 std::vector<std::string> collections_of(const Resource& network) {
@@ -42,61 +34,16 @@ Document tags_of(const Document& part) {
 
 /// The calls that make all the parts. Each stage needs the one before it.
 std::array<std::vector<Call>, 2> stages_of(const Resource& network, const std::string& owner) {
-  const Project project{.id = network.scoped("project")};
   const std::string fabric = network.setting("fabric");
   const Json tags{
       {owner_tag, owner}, {"name", network.name}, {"fabric", fabric}, {"zone", network.zone}};
-  const auto insert = [&](const std::string& collection, const std::string& name, Json fields) {
-    fields.update({{"name", name}, {"description", tags.dump()}});
-    return gce::writing("insert", project.path(collection), fields.dump());
-  };
-  std::array<std::vector<Call>, 2> stages;
-  std::set<std::string> networks;
-  int index = 0;
-  for (const Subnet& subnet : subnets_of(network)) {
-    Json own{{"autoCreateSubnetworks", false}, {"mtu", fact(fabric, "mtu")}};
-    if (subnet.is_rdma)
-      own["networkProfile"] = project.path("global/networkProfiles/" + network.zone + "-vpc-roce");
-    if (networks.insert(subnet.network).second)
-      stages[0].push_back(insert("global/networks", subnet.network, own));
-    const std::string link = project.path("global/networks/" + subnet.network);
-    const std::string range = fmt::format("192.168.{}.0/20", 16 * index++);
-    stages[1].push_back(insert(collections_of(network).front(), subnet.name,
-                               {{"network", link}, {"ipCidrRange", range}}));
-    if (subnet.is_rdma) continue;  // Such a network takes no rules.
-    stages[1].push_back(insert(
-        "global/firewalls", subnet.network,
-        {{"network", link}, {"sourceRanges", {range}}, {"allowed", {{{"IPProtocol", "all"}}}}}));
-  }
-  return stages;
-}
-
-/// Makes or deletes one part. What an earlier try began may not be ready yet, and what was deleted
-/// a moment ago may still be using it.
-Result<> carry_out(const Project& project, const Call& call) {
-  std::string operation;
-  const auto is_done = [&]() -> Result<bool> {
-    if (operation.empty())
-      operation = TRY(gce::begin(project, call, project.now().time_since_epoch().count()));
-    if (operation.empty()) return true;
-    const gce::Standing standing = TRY(gce::follow(project, operation));
-    if (standing.failure) return Unexpected(*standing.failure);
-    return standing.is_done;
-  };
-  return net::poll_until_done(
-      project.session->world(), part_patience, [&]() -> Result<std::string> {
-        const Result<bool> done = is_done();
-        if (done) return *done ? "" : "Compute Engine to finish " + call.action;
-        if (call.method == "DELETE" && has_code(done.error(), missing_codes)) return "";
-        if (!has_code(done.error(), gce::busy_codes)) return Unexpected(done.error());
-        operation.clear();
-        return "it to be free: " + done.error().what;
-      });
+  return gce::make_fabric(gce::fabric_called(fabric), {network.scoped("project"), network.region,
+                                                       network.zone, network.name, tags.dump()});
 }
 
 Result<> carry_out_all(const Project& project, const std::vector<Call>& calls) {
-  for (Result<>& done :
-       ask_at_once(calls, [&](const Call& call) { return carry_out(project, call); }))
+  for (Result<>& done : ask_at_once(
+           calls, [&](const Call& call) { return carry_out(project, call, part_patience); }))
     TRY(std::move(done));
   return {};
 }
@@ -110,7 +57,7 @@ class FabricNetworks final : public GcpAdapter {
     const spec::Field type = TRY(declaration.fields.require("instance_type"));
     const std::string fabric =
         targets::kubernetes::machine_type_called(to_lower(TRY(type.text()))).fabric;
-    if (fact(fabric, "networks") == 0) {
+    if (gce::fabric_called(fabric).networks == 0) {
       return type.refuse("this is no machine type with GPUDirect",
                          "others need no further networks; one that does is a3-megagpu-8g");
     }
@@ -175,6 +122,10 @@ class FabricNetworks final : public GcpAdapter {
     return found;
   }
 
+  JobFields for_job(const Resource& network, const std::string& field) const override {
+    return {.demands = {{field, network.name}}};
+  }
+
  private:
   Result<std::vector<Document>> list(const Resource& network, const std::string& collection) const {
     const Project project = TRY(project_of(network));
@@ -188,14 +139,7 @@ class FabricNetworks final : public GcpAdapter {
 }  // namespace
 
 std::vector<Subnet> subnets_of(const Resource& network) {
-  const int plain = fact(network.setting("fabric"), "networks");
-  std::vector<Subnet> subnets;
-  for (int i = 0; i < plain + fact(network.setting("fabric"), "rdma_ports"); ++i) {
-    const std::string suffix = i < plain ? fmt::format("-net{}", i) : "-rdma";
-    subnets.push_back(
-        {network.name + suffix, fmt::format("{}-sub{}", network.name, i), i >= plain});
-  }
-  return subnets;
+  return gce::subnets_of(gce::fabric_called(network.setting("fabric")), network.name);
 }
 
 std::string names_of(const std::vector<Subnet>& subnets) {

@@ -1,15 +1,11 @@
 #pragma once
 
 #include "resources/resource.h"
+#include "targets/gcp/gce/fabric.h"
 
 namespace muster::resources::gcp {
 
-/// What one of a machine's further interfaces is on.
-struct Subnet {
-  std::string network;
-  std::string name;
-  bool is_rdma = false;
-};
+using targets::gcp::gce::Subnet;
 
 /// In the order of the interfaces.
 std::vector<Subnet> subnets_of(const Resource& network);

@@ -171,7 +171,8 @@ class NodePool final : public GkeAdapter {
     if (pool.name == system_pool)
       return TRY(declaration.fields.require("name")).refuse("a cluster's own pool has this name");
     TRY(read_project(declaration, pool));
-    TRY(read_machines(declaration, scene_, service, pool));
+    TRY(read_nodes(declaration, pool));
+    TRY(read_machine_type(declaration, scene_, service, pool));
     Settings& settings = pool.settings;
     settings["accelerator"] = accelerator_of(pool);
     settings["zone"] = pool.zone;

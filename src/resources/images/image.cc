@@ -91,17 +91,6 @@ std::vector<std::string> build_flags(const Resource& image) {
   return flags;
 }
 
-/// The end of what a failed command printed, in which its cause is.
-std::string tail_of(const Captured& ran) {
-  constexpr std::size_t most_lines = 15;
-  const std::string all = ran.out + ran.err;
-  const std::vector<std::string_view> lines = split(trim(all), '\n');
-  std::string tail;
-  for (std::size_t i = lines.size() - std::min(lines.size(), most_lines); i < lines.size(); ++i)
-    tail.append("\n").append(lines[i]);
-  return tail;
-}
-
 class ContainerImage final : public Adapter {
  public:
   using Adapter::Adapter;

@@ -19,6 +19,14 @@ Call tagged(Call call, const Lease& lease) {
 
 }  // namespace
 
+Call set_policy(const Lease& lease, std::span<const Statement> needs) {
+  return {iam,
+          "PutRolePolicy",
+          {{"RoleName", lease.name},
+           {"PolicyName", policy_name},
+           {"PolicyDocument", policy_of(needs, false)}}};
+}
+
 std::vector<Call> role_calls(const Lease& lease, const clouds::aws::Service& user,
                              std::span<const Statement> needs) {
   const std::string trust = fmt::format(
@@ -31,11 +39,7 @@ std::vector<Call> role_calls(const Lease& lease, const clouds::aws::Service& use
               "CreateRole",
               {{"RoleName", name}, {"Path", path}, {"AssumeRolePolicyDocument", trust}}},
              lease),
-      {iam,
-       "PutRolePolicy",
-       {{"RoleName", name},
-        {"PolicyName", policy_name},
-        {"PolicyDocument", policy_of(needs, false)}}}};
+      set_policy(lease, needs)};
   if (user.name != clouds::aws::ec2.name) return calls;
   calls.push_back(tagged(
       {iam, "CreateInstanceProfile", {{"InstanceProfileName", name}, {"Path", path}}}, lease));

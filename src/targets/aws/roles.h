@@ -12,6 +12,7 @@ namespace muster::targets::aws {
 
 inline constexpr const char* role_kind = "role";
 
+Call set_policy(const Lease& lease, std::span<const Statement> needs);
 /// For EC2, they make an instance profile too.
 std::vector<Call> role_calls(const Lease& lease, const clouds::aws::Service& user,
                              std::span<const Statement> needs);

@@ -181,6 +181,7 @@ Result<std::string> read_id(const spec::Field& field, std::string_view type) {
 }
 
 int fabric_ports_of(const Lease& lease) {
+  if (lease.standing && !lease.record.empty()) return lease.fabric_ports;  // Whatever its size now.
   const spec::Rental& rental = *lease.place.rental;
   if (rental.fabric != "infiniband" || rental.gpus == 0 || lease.machines.size() == 1) return 0;
   // The later sizes have one for each GPU.

@@ -130,12 +130,36 @@ Result<hosts::Host> Logins::move_in(const Machine& machine) const {
   return reached;
 }
 
+Result<std::string> Logins::renew_agent(const Machine& machine) const {
+  ssh::PoolHost host = TRY(login_of(machine));
+  host.folder = root_folder;
+  return TRY(ssh::reach_host(host, env_)).agent;
+}
+
+Result<> Logins::run(const Machine& machine, const std::vector<std::string>& argv) const {
+  const Captured ran = TRY(capture(ssh::remote_command(TRY(login_of(machine)), env_, argv), 5min));
+  if (ran.status.ok()) return {};
+  return Unexpected(ssh::explain_failure(machine.name, ran.status, ran.err));
+}
+
+Result<Command> Logins::command(const Machine& machine, std::vector<std::string> argv,
+                                bool terminal) const {
+  argv.insert(argv.begin(), enter_program);
+  return ssh::remote_command(TRY(login_of(machine)), env_, argv, terminal);
+}
+
 Result<Command> Logins::agent_command(const Machine& machine,
                                       const std::vector<std::string>& arguments,
                                       bool terminal) const {
-  std::vector<std::string> argv{enter_program, machine.agent};
+  std::vector<std::string> argv{machine.agent};
   argv.insert(argv.end(), arguments.begin(), arguments.end());
-  return ssh::remote_command(TRY(login_of(machine)), env_, argv, terminal);
+  return command(machine, std::move(argv), terminal);
+}
+
+std::string Logins::address_of(const Machine& machine) const {
+  const std::string config = read_file(host_of(machine).config_file).value_or("");
+  const std::string first_line = config.substr(0, config.find('\n'));
+  return first_line.substr(first_line.find(' ') + 1);
 }
 
 Result<ssh::PoolHost> Logins::login_of(const Machine& machine) const {

@@ -12,6 +12,9 @@ namespace muster::targets::rented {
 // What `machine.sh` leaves on a machine.
 inline constexpr const char* notice_sign = "/var/lib/muster/signs/notice";
 inline constexpr const char* done_sign = "/var/lib/muster/signs/done";
+inline constexpr const char* idle_sign = "/var/lib/muster/signs/idle";
+/// In a node's folder on a pool's machine: all that the node had to say is stored.
+inline constexpr const char* parting_sign = "/agent/parted";
 
 /// How long after its launch a machine may take to let us in, and how often it is tried.
 inline constexpr Millis boot_patience = std::chrono::minutes(20);
@@ -59,11 +62,20 @@ class Logins {
   /// A machine is silent until its boot script has ended.
   Silence greet(Lease& lease) const;
 
-  /// It runs in the image's own environment for PyTorch, if there is one.
+  /// Blocks. Gives the path of this build's agent, which is put there if need be.
+  Result<std::string> renew_agent(const Machine& machine) const;
+  /// Blocks. For a short command.
+  Result<> run(const Machine& machine, const std::vector<std::string>& argv) const;
+
+  /// These run in the image's own environment for PyTorch, if there is one.
+  Result<Command> command(const Machine& machine, std::vector<std::string> argv,
+                          bool terminal) const;
   Result<Command> agent_command(const Machine& machine, const std::vector<std::string>& arguments,
                                 bool terminal) const;
   /// Fails for a machine that has been given back.
   Result<ssh::PoolHost> login_of(const Machine& machine) const;
+  /// That at which it is reached. Empty if it has been given back.
+  std::string address_of(const Machine& machine) const;
   const Environment& env() const { return env_; }
   ssh::PoolHost host_of(const Machine& machine) const;
   /// For whatever else is kept here of the machine.

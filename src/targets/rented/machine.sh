@@ -6,6 +6,43 @@ set -eu
 state=/var/lib/muster
 mkdir -p $state/signs
 
+# An image that was taken from another of Muster's machines has that one's key, files and watch.
+if [ -e $state/key ] && [ "$(cat $state/key)" != "$authorized_key" ]; then
+  pkill --full /var/lib/cloud/scripts/per-boot/muster || true
+  sed -i "\|$(cat $state/key)|d" /home/*/.ssh/authorized_keys || true
+  sed -i '/^LABEL=muster /d' /etc/fstab || true
+  rm -rf $state/key $state/root $state/disk $state/used $state/signs/*
+fi
+
+# is-spent BOOT_TIME: whether the machine is to end itself now.
+cat >$state/is-spent <<'END'
+#!/bin/sh
+state=/var/lib/muster
+now=$(date +%s)
+[ ! -e $state/signs/done ] || exit 0
+
+# Unless a pool has told it its idle time, it waits half an hour for a job.
+if ! idle=$(cat $state/signs/idle); then
+  if ls $state/root/runs/*/agent/tags.json; then
+    touch $state/used
+    exit 1
+  fi
+  [ ! -e $state/used ] && [ $((now - $1)) -ge 1800 ]
+  exit
+fi
+
+# A node uses it until its logs and outputs are stored or its run expires; a terminal, until it is quiet.
+for tags in $state/root/runs/*/agent/tags.json; do
+  [ -e "$tags" ] && [ ! -e "${tags%/*}/parted" ] || continue
+  expiry=$(sed -n 's/.*"expires_at":\([0-9]*\)[0-9]\{3\}.*/\1/p' "$tags")
+  if [ -z "$expiry" ] || [ "$now" -lt "$expiry" ]; then touch $state/signs/idle; fi
+done
+for used_at in "$1" $(stat --format %Y $state/signs/idle /dev/pts/[0-9]*); do
+  [ $((now - used_at)) -ge "$idle" ] || exit 1 # So too for "never".
+done
+END
+chmod 755 $state/is-spent
+
 make_user() {
   if ! id "$user"; then
     useradd --create-home --shell /bin/bash --password '*' "$user"
@@ -63,6 +100,7 @@ let_muster_in() {
   install -d -m 700 -o "$user" "$home/.ssh"
   printf '\n%s\n' "$authorized_key" >>"$home/.ssh/authorized_keys"
   chown "$user:" "$home/.ssh/authorized_keys"
+  printf '%s\n' "$authorized_key" >$state/key
 
   umask 077
   printf '%s\n' "$first_host_key_public" >/etc/ssh/ssh_host_ecdsa_key.pub

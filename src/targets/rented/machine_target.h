@@ -1,6 +1,7 @@
 #pragma once
 
 #include "targets/rented/farewells.h"
+#include "targets/rented/fleet.h"
 #include "targets/rented/rented_target.h"
 #include "targets/ssh/client.h"
 #include "targets/ssh/config_entry.h"
@@ -10,7 +11,7 @@ namespace muster::targets::rented {
 /// A service that rents bare machines, which run `machine.sh` and are reached over SSH. `Cloud` is
 /// the `RentedTarget` of its cloud.
 template <class Cloud>
-class MachineTarget : public Cloud {
+class MachineTarget : public Cloud, public Fleet {
  public:
   Capabilities capabilities() const final {
     return {.commands = true, .ports = true, .is_spot = this->is_spot(), .is_blind = true};
@@ -36,6 +37,8 @@ class MachineTarget : public Cloud {
                                  const std::vector<std::string>& aliases) const final {
     return ssh::config_entry(TRY(logins_.login_of(machine)), this->env_, aliases);
   }
+
+  const Logins& logins() const final { return logins_; }
 
  protected:
   MachineTarget(spec::Place place, spec::Block defaults, const Setting& setting)

@@ -91,6 +91,20 @@ std::optional<Environment> renewed(const Environment& own, const Environment& ca
                                    std::span<const std::string_view> credentials,
                                    const std::function<bool(const Environment&)>& works);
 
+/// Only a first launch may, or one into a pool that is empty.
+inline bool may_change_zone(const Lease& lease, std::optional<Instant> launched_at) {
+  return !launched_at ||
+         (lease.standing && std::ranges::all_of(lease.machines, &std::string::empty, &Machine::id));
+}
+
+/// For `Fleet::cull`: an empty pool tries all its zones again.
+template <class Zone>
+void reopen_zones(const Lease& lease, std::vector<Zone>& zones, std::vector<Zone>& tried) {
+  if (!lease.machines.empty()) return;
+  zones.insert(zones.begin(), tried.begin(), tried.end());
+  tried.clear();
+}
+
 /// Whether `current` must be written anew. Tags hold whole seconds.
 bool are_outdated(const protocol::Tags& current, const protocol::Tags& wanted);
 

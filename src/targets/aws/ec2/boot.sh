@@ -16,7 +16,7 @@ get() { curl --silent --fail --max-time 2 --noproxy '*' "$@"; }
 look_up() { get --header "X-aws-ec2-metadata-token: $token" "${metadata%/}/latest/meta-data/$1"; }
 
 keep_watch() {
-  unused_at=$(($(date +%s) + 1800))
+  booted_at=$(date +%s)
   expires=$(cat $state/expires) # Read only once, since a full disk may lose a later one.
   while sleep 2; do
     token=$(get --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 60' \
@@ -27,15 +27,8 @@ keep_watch() {
       expires=$tag
       echo "$tag" >$state/expires.new && mv $state/expires.new $state/expires
     fi
-    if ls $state/root/runs/*/agent/tags.json; then
-      unused_at=
-      touch $state/used
-    fi
-
-    now=$(date +%s)
-    if [ -e $state/signs/done ] ||
-      { [ -n "$expires" ] && [ "$now" -ge "$(date --date "$expires" +%s)" ]; } ||
-      { [ -n "$unused_at" ] && [ ! -e $state/used ] && [ "$now" -ge "$unused_at" ]; }; then
+    if $state/is-spent "$booted_at" ||
+      { [ -n "$expires" ] && [ "$(date +%s)" -ge "$(date --date "$expires" +%s)" ]; }; then
       poweroff
     fi
   done

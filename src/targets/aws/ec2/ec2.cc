@@ -14,6 +14,7 @@
 #include "targets/aws/ec2/site.h"
 #include "targets/aws/ec2/tenancy.h"
 #include "targets/aws/facts.h"
+#include "targets/aws/roles.h"
 #include "targets/rented/machine_target.h"
 
 namespace muster::targets::aws::ec2 {
@@ -137,8 +138,7 @@ class Ec2Target final : public rented::MachineTarget<AwsTarget> {
       if (machine.id == lease.machines.front().id) TRY(follow_user(tenancy));
       return std::nullopt;
     }
-    if (has_last_word(S3Depot(tenancy.record.account, tenancy.region), logins_, lease, machine))
-      return std::nullopt;
+    if (TRY(salvage(lease, machine))) return std::nullopt;
     if (!instance && tenancy.now() < *tenancy.record.launched_at + surely_listed_age) {
       return std::nullopt;
     }
@@ -160,6 +160,45 @@ class Ec2Target final : public rented::MachineTarget<AwsTarget> {
       image->password_command =
           "aws ecr get-login-password --region " + shell_quote(in_ecr->region);
     }
+  }
+
+  Result<Census> census(const Lease& lease) const override {
+    const Tenancy tenancy = TRY(tenancy_of(lease));
+    Census found;
+    if (tenancy.now() < tenancy.record.launched_at.value_or(Instant()) + surely_listed_age) {
+      for (const Machine& machine : lease.machines) found[machine.id] = true;
+    }
+    found.erase("");
+    for (const Instance& each : TRY(list_instances(tenancy.region, belonging_to(lease)))) {
+      found[each.id] = each.is_alive();
+      if (each.is_given_back()) found.erase(each.id);
+    }
+    return found;
+  }
+
+  Result<Progress> cull(const Lease& lease) const override {
+    Tenancy tenancy = TRY(tenancy_of(lease));
+    return advance_cull(tenancy);
+  }
+
+  Result<> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
+    const Tenancy tenancy = TRY(tenancy_of(lease));
+    if (!tenancy.record.has_own_role) return {};
+    TRY(tenancy.region.send(set_policy(lease, needs_of_machines(lease, tenancy.record, jobs))));
+    return {};
+  }
+
+  Result<> let_caller_in(const Lease& lease) const override {
+    return follow_user(TRY(tenancy_of(lease)));
+  }
+
+  Result<bool> salvage(const Lease& lease, const Machine& machine) const override {
+    const Tenancy tenancy = TRY(tenancy_of(lease));
+    return has_last_word(S3Depot(tenancy.record.account, tenancy.region), logins_, lease, machine);
+  }
+
+  Result<std::string> handle_of(const Lease& /*lease*/, const Machine& machine) const override {
+    return machine.id;
   }
 
  private:

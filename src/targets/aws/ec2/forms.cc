@@ -78,11 +78,18 @@ void add_market(net::Fields& form, const Site& site, bool spot) {
 
 }  // namespace
 
+std::vector<Statement> needs_of_machines(const Lease& lease, const Record& record,
+                                         std::span<const spec::Job> jobs) {
+  std::vector<Statement> needs =
+      needs_of_nodes(jobs.front(), lease.tags.run_id, {uri_of(record.account, prefix_of(lease))},
+                     {uri_of(record.account, rented::tools_folder)});
+  for (const spec::Job& job : jobs.subspan(1))
+    std::ranges::move(needs_of_nodes(job, "", {}, {}), std::back_inserter(needs));
+  return needs;
+}
+
 std::vector<Call> make_role_calls(const Lease& lease, const Record& record, const spec::Job& job) {
-  return role_calls(
-      lease, clouds::aws::ec2,
-      needs_of_nodes(job, lease.tags.run_id, {uri_of(record.account, prefix_of(lease))},
-                     {uri_of(record.account, rented::tools_folder)}));
+  return role_calls(lease, clouds::aws::ec2, needs_of_machines(lease, record, {&job, 1}));
 }
 
 Call make_group(const Lease& lease, const Site& site) {

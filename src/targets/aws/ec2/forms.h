@@ -10,6 +10,9 @@
 /// The calls that make things on EC2. Nothing here does I/O.
 namespace muster::targets::aws::ec2 {
 
+/// `jobs` is not empty.
+std::vector<Statement> needs_of_machines(const Lease& lease, const Record& record,
+                                         std::span<const spec::Job> jobs);
 std::vector<Call> make_role_calls(const Lease& lease, const Record& record, const spec::Job& job);
 Call make_group(const Lease& lease, const Site& site);
 /// EFA's traffic passes only by rules that name the group itself, in both directions.

@@ -210,7 +210,9 @@ class Launching {
 
     std::vector<int> serials = std::exchange(record_.batch, std::nullopt)->serials;
     const bool lacks_capacity = has_code(why, clouds::aws::capacity_codes);
-    if (lacks_capacity && !record_.launched_at && site_.subnets.size() > 1) {
+    if (lacks_capacity && rented::may_change_zone(lease_, record_.launched_at) &&
+        site_.subnets.size() > 1) {
+      site_.tried.push_back(site_.subnets.front());
       site_.subnets.erase(site_.subnets.begin());
       begin_batch(std::move(serials));
       return launching();

@@ -19,6 +19,7 @@ MUSTER_FIELDS(Subnet, id, zone, spot_usd_per_hour)
 /// What was looked up, before anything was made.
 struct Site {
   std::vector<Subnet> subnets;  ///< The first is the one in use; the rest are yet to be tried.
+  std::vector<Subnet> tried;
   std::string vpc;
   bool is_public = true;
   std::vector<std::string> ssh_from;
@@ -39,7 +40,8 @@ struct Site {
   bool needs_addresses() const { return is_public && efa_cards + plain_cards > 1; }
 };
 MUSTER_FIELDS(Site, subnets, vpc, is_public, ssh_from, follows_user, image, devices, disk_gb, vcpus,
-              efa_cards, plain_cards, placement_group, reservation, is_capacity_block, vacate_at)
+              efa_cards, plain_cards, placement_group, reservation, is_capacity_block, vacate_at,
+              tried)
 
 /// Machines that are asked for in one call, from before that call until they all run.
 struct Batch {

@@ -58,6 +58,26 @@ Result<> tidy(Tenancy& tenancy) {
 
 }  // namespace
 
+Result<Progress> advance_cull(Tenancy& tenancy) {
+  auto& [region, logins, lease, record] = tenancy;
+  if (!record.releasing_since) record.releasing_since = tenancy.now();
+  const std::vector<Instance> instances = TRY(list_instances(region, belonging_to(lease)));
+  std::vector<std::string> strays;
+  for (const Instance& each : instances) {
+    if (!each.is_given_back() && std::ranges::count(lease.machines, each.id, &Machine::id) == 0)
+      strays.push_back(each.id);
+  }
+  TRY(terminate(region, strays));
+  if (!strays.empty() || may_have_unlisted_machines(tenancy, instances))
+    return tenancy.progress("terminating machines", 500ms);
+
+  record.batch.reset();
+  record.refusal.reset();
+  record.releasing_since.reset();
+  rented::reopen_zones(lease, record.site->subnets, record.site->tried);
+  return tenancy.progress("");
+}
+
 Result<Progress> advance_release(Tenancy& tenancy) {
   auto& [region, logins, lease, record] = tenancy;
   if (!record.releasing_since) record.releasing_since = tenancy.now();

@@ -24,6 +24,9 @@ Result<Progress> advance_launch(Tenancy& tenancy, const spec::Job& job, const Op
 /// Lets in a laptop that has moved to another network.
 Result<> follow_user(const Tenancy& tenancy);
 
+/// As `Fleet::cull`.
+Result<Progress> advance_cull(Tenancy& tenancy);
+
 /// Takes one step towards an account in which nothing of the lease is left.
 Result<Progress> advance_release(Tenancy& tenancy);
 

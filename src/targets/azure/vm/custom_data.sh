@@ -34,13 +34,12 @@ delete_machine() {
 }
 
 keep_watch() {
-  unused_at=$(($(date +%s) + 1800))
+  booted_at=$(date +%s)
   until name=$(look_up 'instance/compute/name?api-version=2021-02-01&format=text'); do sleep 1; done
   while sleep 1; do
     now=$(date +%s)
     if is_doomed || [ "$now" -ge "$vacate_at" ]; then touch $state/signs/notice; fi
-    if ls $state/root/runs/*/agent/tags.json; then touch $state/used; fi
-    if [ -e $state/signs/done ] || { [ ! -e $state/used ] && [ "$now" -ge "$unused_at" ]; }; then
+    if $state/is-spent "$booted_at"; then
       delete_machine && sleep 120
       sleep 10 # Its role may take minutes to spread.
     fi

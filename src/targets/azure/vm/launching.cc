@@ -21,6 +21,8 @@ constexpr const char* boot_text =
 constexpr Millis operation_pause = 500ms;
 constexpr Millis listing_pause = 2s;
 constexpr Millis check_period = 15s;
+/// On a pool's machines, each run brings its own passes.
+constexpr Millis pool_life = std::chrono::years(100);
 
 Unexpected ended_early() { return fail(Remedy::try_elsewhere, "a machine ended as it started"); }
 
@@ -123,7 +125,7 @@ class Launching {
     const Environment variables{
         {"deletion", subscription_.session->settings().management() + own_deletion.link()},
         {"client", record_.identity.client},
-        {"life", std::to_string(record_.site.machine_life / 1s)}};
+        {"life", std::to_string((lease_.standing ? pool_life : record_.site.machine_life) / 1s)}};
     const std::string script =
         rented::boot_script(keys, rented::user_in(options_), variables, boot_text);
     return calls_.scale_set(options_, to_base64(script), keys.authorized);

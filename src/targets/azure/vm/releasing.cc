@@ -21,6 +21,33 @@ Result<bool> remove_group(Tenancy& tenancy) {
 
 }  // namespace
 
+Result<std::vector<Instance>> instances_of(const Tenancy& tenancy) {
+  auto all = list_instances(tenancy.subscription, tenancy.definitions().scale_set_id(), false);
+  if (!all && has_code(all.error(), missing_codes)) return {};
+  return all;
+}
+
+Result<Progress> advance_cull(Tenancy& tenancy) {
+  auto& [subscription, logins, wallet, lease, record] = tenancy;
+  // An order cannot be called off, and shows all that it has made only at its end.
+  if (record.operation) {
+    const Result<bool> has_ended = carry_out(*subscription.session, {}, record.operation);
+    if (!has_ended && has_ended.error().remedy == Remedy::retry)
+      return Unexpected(has_ended.error());
+    if (!has_ended.value_or(true)) return tenancy.progress("waiting for an order to end", pause);
+    record.operation.reset();
+  }
+  bool are_gone = true;
+  for (const Instance& each : TRY(instances_of(tenancy))) {
+    if (!record.launched_at) record.launched_at = subscription.now();
+    if (std::ranges::count(lease.machines, each.name, &Machine::id) > 0) continue;
+    are_gone &= TRY(remove_instance(subscription, tenancy.definitions().instance_id(each.name)));
+  }
+  if (!are_gone) return tenancy.progress("deleting machines", pause);
+  record.ordered_at.reset();
+  return tenancy.progress("");
+}
+
 Result<Progress> advance_release(Tenancy& tenancy) {
   auto& [subscription, logins, wallet, lease, record] = tenancy;
   const auto has_scale_set = [&]() -> Result<bool> {

@@ -2,6 +2,7 @@
 
 #include "targets/azure/azure_target.h"
 #include "targets/azure/vm/definitions.h"
+#include "targets/azure/vm/instances.h"
 #include "targets/rented/logins.h"
 
 namespace muster::targets::azure::vm {
@@ -27,6 +28,12 @@ Result<Progress> advance_launch(Tenancy& tenancy, const spec::Job& job, const Op
 
 /// Lets in a laptop that has moved to another network.
 Result<> follow_user(const Tenancy& tenancy);
+
+/// None if the lease has no scale set.
+Result<std::vector<Instance>> instances_of(const Tenancy& tenancy);
+
+/// As `Fleet::cull`.
+Result<Progress> advance_cull(Tenancy& tenancy);
 
 /// Takes one step towards a subscription in which the lease's group is gone.
 Result<Progress> advance_release(Tenancy& tenancy);

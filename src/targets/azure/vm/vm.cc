@@ -114,6 +114,37 @@ class VmTarget final : public rented::MachineTarget<AzureTarget> {
     }
   }
 
+  Result<Census> census(const Lease& lease) const override {
+    Census found;
+    for (const Instance& each : TRY(instances_of(TRY(tenancy_of(lease)))))
+      found[each.name] = each.state != Instance::State::ended;
+    return found;
+  }
+
+  Result<Progress> cull(const Lease& lease) const override {
+    Tenancy tenancy = TRY(tenancy_of(lease));
+    return advance_cull(tenancy);
+  }
+
+  Result<> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
+    const Tenancy tenancy = TRY(tenancy_of(lease));
+    for (const spec::Job& job : jobs)
+      TRY(wallet_.stock(*tenancy.subscription.session, tenancy.record.account.bucket, job));
+    return {};
+  }
+
+  Result<> let_caller_in(const Lease& lease) const override {
+    return follow_user(TRY(tenancy_of(lease)));
+  }
+
+  Result<bool> salvage(const Lease& lease, const Machine& machine) const override {
+    return has_last_word(TRY(tenancy_of(lease)).bucket(), logins_, lease, machine);
+  }
+
+  Result<std::string> handle_of(const Lease& lease, const Machine& machine) const override {
+    return TRY(tenancy_of(lease)).definitions().instance_id(machine.id);
+  }
+
  private:
   /// No machine is rented that could not be deleted with the user's laptop shut.
   Result<> settle(spec::Job& job, const Subscription& subscription) const override {

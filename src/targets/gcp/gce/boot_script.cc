@@ -18,14 +18,14 @@ constexpr const char* boot_text =
 
 }  // namespace
 
-Result<std::string> boot_script(const Project& project, const Record& record, const spec::Job& job,
+Result<std::string> boot_script(const Project& project, const Record& record, bool runs_images,
                                 const Options& options, const rented::BootKeys& keys) {
   const std::string& fabric = record.site->fabric.name;
   const Call fetch_rclone = Bucket(project, record.account.bucket).reading(record.rclone);
   const Environment variables{
       {"compute", TRY(project.session->url_of({.api = clouds::gcp::compute}))},
       {"rclone", record.rclone.empty() ? "" : TRY(project.session->url_of(fetch_rclone))},
-      {"has_image", job.image.empty() ? "" : "yes"},
+      {"has_image", runs_images ? "yes" : ""},
       {"fabric", fabric},
       {"plugin", facts().text(fmt::format("gce.{}.plugin", fabric))},
       {"manager", facts().text(fmt::format("gce.{}.manager", fabric))}};

@@ -8,7 +8,7 @@
 /// What a machine does as it boots, and what a job then finds there.
 namespace muster::targets::gcp::gce {
 
-Result<std::string> boot_script(const Project& project, const Record& record, const spec::Job& job,
+Result<std::string> boot_script(const Project& project, const Record& record, bool runs_images,
                                 const Options& options, const rented::BootKeys& keys);
 
 /// Shell text that prints the token of the machine's service account.

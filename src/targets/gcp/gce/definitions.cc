@@ -6,6 +6,7 @@
 #include "base/utc.h"
 #include "spec/characters.h"
 #include "targets/gcp/facts.h"
+#include "targets/gcp/gce/fabric.h"
 #include "targets/gcp/gce/operations.h"
 #include "targets/gcp/labels.h"
 
@@ -34,29 +35,15 @@ class Fittings {
 
   std::vector<std::vector<Call>> all() const {
     std::vector<Call> first = site_.ssh_from.empty() ? std::vector<Call>() : firewall();
-    std::vector<Call> second;
     if (site_.placement == lease_.name) {
       first.push_back(insert(regional("resourcePolicies"), "",
                              {{"groupPlacementPolicy", {{"collocation", "COLLOCATED"}}}}));
     }
-    const Fabric& fabric = site_.fabric;
-    for (int index = 0; index < fabric.networks; ++index) {
-      const std::string suffix = fmt::format("-net{}", index);
-      first.push_back(network(suffix, Json::object()));
-      second.push_back(subnet(index, suffix));
-      second.push_back(insert("global/firewalls", suffix,
-                              {{"network", network_path(suffix)},
-                               {"sourceRanges", {range(index)}},
-                               {"allowed", {{{"IPProtocol", "all"}}}}}));
-    }
-    // Such a network takes no rules, and only the lease's machines are on it.
-    if (fabric.rdma_ports > 0) {
-      const std::string profile = fmt::format("global/networkProfiles/{}-vpc-roce", site_.zone());
-      first.push_back(network("-rdma", {{"networkProfile", project_.path(profile)}}));
-    }
-    for (int port = 0; port < fabric.rdma_ports; ++port) {
-      second.push_back(subnet(fabric.networks + port, "-rdma"));
-    }
+    if (!site_.fabric.kept.empty()) return {std::move(first)};
+    auto [networks, second] =
+        make_fabric(site_.fabric, {project_.id, site_.region, site_.zone(), lease_.name,
+                                   description_of(lease_.name, lease_.tags)});
+    std::ranges::move(networks, std::back_inserter(first));
     return {std::move(first), std::move(second)};
   }
 
@@ -66,9 +53,10 @@ class Fittings {
     if (site_.is_public)
       first["accessConfigs"] = {{{"type", "ONE_TO_ONE_NAT"}, {"name", "External NAT"}}};
     Json all = Json::array({first});
-    for (int index = 0; index < site_.fabric.networks + site_.fabric.rdma_ports; ++index) {
-      all.push_back({{"subnetwork", product_of(subnet(index, ""))},
-                     {"nicType", index < site_.fabric.networks ? "GVNIC" : "MRDMA"}});
+    const std::string& kept = site_.fabric.kept;
+    for (const Subnet& subnet : subnets_of(site_.fabric, kept.empty() ? lease_.name : kept)) {
+      all.push_back({{"subnetwork", project_.path(regional("subnetworks/" + subnet.name))},
+                     {"nicType", subnet.is_rdma ? "MRDMA" : "GVNIC"}});
     }
     return all;
   }
@@ -83,22 +71,6 @@ class Fittings {
  private:
   std::string regional(std::string_view collection) const {
     return fmt::format("regions/{}/{}", site_.region, collection);
-  }
-  std::string network_path(const std::string& suffix) const {
-    return project_.path("global/networks/" + lease_.name + suffix);
-  }
-  std::string range(int index) const {
-    return fmt::format("{}.{}.0/20", site_.fabric.range, 16 * index);
-  }
-
-  Call network(const std::string& suffix, Json fields) const {
-    fields.update({{"autoCreateSubnetworks", false}, {"mtu", site_.fabric.mtu}});
-    return insert("global/networks", suffix, fields);
-  }
-
-  Call subnet(int index, const std::string& network_suffix) const {
-    return insert(regional("subnetworks"), fmt::format("-sub{}", index),
-                  {{"network", network_path(network_suffix)}, {"ipCidrRange", range(index)}});
   }
 
   std::vector<Call> firewall() const {
@@ -156,8 +128,14 @@ Json scheduling(const Lease& lease, const Site& site, const Batch& batch) {
               {"instanceTerminationAction", "DELETE"}};
   if (site.is_flex) {
     fields["maxRunDuration"] = duration_of(batch.deadline - batch.since);
-  } else {
+  } else if (!lease.standing) {
     fields["terminationTime"] = format_utc(batch.deadline);
+  } else if (!rental.spot && !is_bound) {
+    // Or else the host's maintenance would leave it stopped.
+    fields["automaticRestart"] = true;
+    fields.erase("instanceTerminationAction");
+  } else if (site.is_grouped && rental.spot) {
+    fields["instanceTerminationAction"] = "STOP";  // A group takes no other.
   }
   if (rental.spot)
     fields["preemptionNoticeDuration"] = duration_of(std::chrono::seconds(spot_notice_seconds));
@@ -182,8 +160,8 @@ Json properties(const Lease& lease, const Record& record, const Options& options
   const Site& site = *record.site;
   const Json labels = labels_of(lease.name, lease.tags);
   // Machines from a queue start at a time that is not known yet.
-  Environment metadata =
-      site.is_flex ? Environment() : timetable(lease, site, record.batch->deadline);
+  const auto deadline = lease.standing ? std::nullopt : std::optional(record.batch->deadline);
+  Environment metadata = site.is_flex ? Environment() : timetable(lease, site, deadline);
   metadata["startup-script"] = boot_script;
   std::vector<std::string> tags = options.all("network_tags");
   tags.push_back(lease.name);
@@ -219,6 +197,33 @@ Json properties(const Lease& lease, const Record& record, const Options& options
 std::string zonal(const Record& record, std::string_view collection) {
   return fmt::format("projects/{}/zones/{}/{}", record.account.project, record.site->zone(),
                      collection);
+}
+
+std::string groups_in(const Site& site) {
+  return fmt::format("zones/{}/instanceGroupManagers", site.zone());
+}
+
+/// With its template. It is empty, and brings back no machine that has ended.
+std::vector<Call> make_group(const Lease& lease, const Record& record, const std::string& suffix,
+                             const Json& machine) {
+  const Fittings own(lease, record);
+  const Json group{{"instanceTemplate", template_path(record, lease.name + suffix)},
+                   {"baseInstanceName", lease.name + suffix},
+                   {"targetSize", 0},
+                   {"instanceLifecyclePolicy", {{"defaultActionOnFailure", "DO_NOTHING"}}}};
+  return {own.insert("global/instanceTemplates", suffix, {{"properties", machine}}),
+          own.insert(groups_in(*record.site), suffix, group)};
+}
+
+std::vector<Call> order_in_group(const Lease& lease, const Record& record, const Json& machine) {
+  std::vector<Call> calls =
+      record.launched_at ? std::vector<Call>() : make_group(lease, record, "", machine);
+  Json instances = Json::array();
+  for (std::size_t i = 1; i <= record.batch->serials.size(); ++i)
+    instances.push_back({{"name", fmt::format("{}-{:04}", record.batch->name, i)}});
+  calls.push_back(writing("createInstances", group_path(record, lease.name) + "/createInstances",
+                          Json{{"instances", instances}}.dump()));
+  return calls;
 }
 
 }  // namespace
@@ -260,6 +265,7 @@ std::vector<Call> order_machines(const Lease& lease, const Record& record, const
                                  const std::string& boot_script) {
   const Batch& batch = *record.batch;
   const Json machine = properties(lease, record, options, boot_script);
+  if (record.site->is_grouped) return order_in_group(lease, record, machine);
   if (!record.site->is_flex) {
     const std::string count = std::to_string(batch.serials.size());
     const Json body{{"count", count},
@@ -272,17 +278,23 @@ std::vector<Call> order_machines(const Lease& lease, const Record& record, const
   // Only a group's resize request waits for all the machines at once.
   const Fittings own(lease, record);
   const std::string suffix = batch.name.substr(lease.name.size());
-  const Json group{{"instanceTemplate", template_path(record, batch.name)},
-                   {"baseInstanceName", batch.name},
-                   {"targetSize", 0},
-                   {"instanceLifecyclePolicy", {{"defaultActionOnFailure", "DO_NOTHING"}}}};
-  const std::string groups = fmt::format("zones/{}/instanceGroupManagers", record.site->zone());
+  const std::string groups = groups_in(*record.site);
   Call request = own.insert(fmt::format("{}/{}/resizeRequests", groups, batch.name), suffix,
                             {{"resizeBy", batch.serials.size()},
                              {"requestedRunDuration", duration_of(batch.deadline - batch.since)}});
   request.action = "instanceGroupManagerResizeRequests.insert";
-  return {own.insert("global/instanceTemplates", suffix, {{"properties", machine}}),
-          own.insert(groups, suffix, group), std::move(request)};
+  std::vector<Call> calls = make_group(lease, record, suffix, machine);
+  calls.push_back(std::move(request));
+  return calls;
+}
+
+Call delete_members(const Lease& lease, const Record& record,
+                    const std::vector<std::string>& names) {
+  Json instances = Json::array();
+  for (const std::string& name : names)
+    instances.push_back(fmt::format("zones/{}/instances/{}", record.site->zone(), name));
+  return writing("deleteInstances", group_path(record, lease.name) + "/deleteInstances",
+                 Json{{"instances", instances}, {"skipInstancesOnValidationError", true}}.dump());
 }
 
 Instant deadline_for(const Lease& lease, const Site& site, Instant now) {

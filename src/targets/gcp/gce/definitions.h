@@ -39,6 +39,10 @@ std::string template_path(const Record& record, const std::string& batch);
 std::string group_path(const Record& record, const std::string& batch);
 std::string resize_request_path(const std::string& group_path);
 
+/// From the lease's one group.
+Call delete_members(const Lease& lease, const Record& record,
+                    const std::vector<std::string>& names);
+
 /// The latest that the platform can be told to delete machines that are asked for `now`.
 Instant deadline_for(const Lease& lease, const Site& site, Instant now);
 

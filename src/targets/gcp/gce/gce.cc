@@ -126,6 +126,37 @@ class GceTarget final : public rented::MachineTarget<GcpTarget> {
     }
   }
 
+  Result<Census> census(const Lease& lease) const override {
+    const Tenancy tenancy = TRY(tenancy_of(lease));
+    Census found;
+    for (const Instance& each :
+         TRY(list_instances(tenancy.project, tenancy.record.site->zone(), lease.name)))
+      found[each.name] = each.is_alive();
+    return found;
+  }
+
+  Result<Progress> cull(const Lease& lease) const override {
+    Tenancy tenancy = TRY(tenancy_of(lease));
+    return advance_cull(tenancy);
+  }
+
+  /// The machines have what their service account has, which includes the lease's bucket.
+  Result<> grant(const Lease& /*lease*/, std::span<const spec::Job> /*jobs*/) const override {
+    return {};
+  }
+
+  Result<> let_caller_in(const Lease& lease) const override {
+    return follow_user(TRY(tenancy_of(lease)));
+  }
+
+  Result<bool> salvage(const Lease& lease, const Machine& machine) const override {
+    return has_last_word(TRY(tenancy_of(lease)).bucket(), logins_, lease, machine);
+  }
+
+  Result<std::string> handle_of(const Lease& lease, const Machine& machine) const override {
+    return TRY(tenancy_of(lease)).path_of(machine);
+  }
+
  private:
   /// The first step of acquiring, which makes nothing but the bucket.
   Result<Progress> look_around(const Lease& lease, const Launch& launch) const {
@@ -184,7 +215,7 @@ class GceTarget final : public rented::MachineTarget<GcpTarget> {
   }
 };
 
-constexpr std::array<Option, 13> options{{
+constexpr std::array<Option, 14> options{{
     {"boot_image",
      [](const spec::Field& field) {
        return read_path(field, "my-image, or projects/PROJECT/global/images/family/FAMILY");
@@ -192,6 +223,7 @@ constexpr std::array<Option, 13> options{{
     {"bucket", read_bucket},
     {"flex_start", rented::read_switch},
     {"jump_host", rented::read_jump_host},
+    {"network", [](const spec::Field& field) { return read_name(field, "", "-", "{ref: mega}"); }},
     {"network_tags", [](const spec::Field& field) { return read_name(field, "", "-", "trainers"); },
      true},
     {"project", read_project},

@@ -151,9 +151,10 @@ class Launching {
 
   Result<Progress> launch() {
     Batch& batch = *record_.batch;
-    const std::vector<Call> calls = order_machines(
-        lease_, record_, options_,
-        TRY(boot_script(project_, record_, job_, options_, TRY(tenancy_.logins.keys_for(lease_)))));
+    const std::vector<Call> calls =
+        order_machines(lease_, record_, options_,
+                       TRY(boot_script(project_, record_, lease_.standing || !job_.image.empty(),
+                                       options_, TRY(tenancy_.logins.keys_for(lease_)))));
     for (; batch.calls_done < std::ssize(calls); ++batch.calls_done) {
       // After an error the batch stays, so that releasing looks for what the call may have made.
       const Standing standing = TRY(carry_out({calls[batch.calls_done]}).map_error(as_refusal));
@@ -198,7 +199,9 @@ class Launching {
     const bool lacks_capacity = has_code(why, clouds::gcp::capacity_codes);
     // A zone may have a type without the GPUs that are attached to it.
     const bool is_zone_at_fault = lacks_capacity || has_code(why, missing_codes);
-    if (is_zone_at_fault && !record_.launched_at && site_.zones.size() > 1) {
+    if (is_zone_at_fault && rented::may_change_zone(lease_, record_.launched_at) &&
+        site_.zones.size() > 1) {
+      site_.tried.push_back(site_.zone());
       site_.zones.erase(site_.zones.begin());
       return begin_batch(std::move(serials));
     }
@@ -214,8 +217,16 @@ class Launching {
     std::erase_if(granted,
                   [&](const Instance& each) { return !each.name.starts_with(batch.name + "-"); });
     const bool is_short = granted.size() < batch.serials.size();
-    if (!std::ranges::all_of(granted, &Instance::is_alive) ||
-        (is_short && project_.now() > *batch.granted_at + listing_patience)) {
+    const bool have_lasted = std::ranges::all_of(granted, &Instance::is_alive);
+    // A group takes an order at once, and only then finds out whether there is room.
+    if (site_.is_grouped && (is_short || !have_lasted)) {
+      for (const Document& member : TRY(list_members(tenancy_))) {
+        const Document& errors = member["lastAttempt"]["errors"];
+        if (member["name"].text.starts_with(batch.name + "-") && !errors["errors"].children.empty())
+          return take_refusal(clouds::gcp::error_of_operation(errors, "the group's order"));
+      }
+    } else if (!have_lasted ||
+               (is_short && project_.now() > *batch.granted_at + listing_patience)) {
       return ended_early();
     }
     const auto is_up = [&](const Instance& each) {

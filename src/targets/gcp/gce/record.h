@@ -18,8 +18,9 @@ struct Fabric {
   int rdma_ports = 0;  ///< Each has a subnet of one more network.
   int mtu = 0;
   std::string range;  ///< The first two numbers of all their addresses.
+  std::string kept;   ///< The name of the `network` that they are; empty for the lease's own.
 };
-MUSTER_FIELDS(Fabric, name, networks, rdma_ports, mtu, range)
+MUSTER_FIELDS(Fabric, name, networks, rdma_ports, mtu, range, kept)
 
 struct Reservation {
   std::string name;  ///< Empty if machines draw on it without naming it.
@@ -32,6 +33,7 @@ MUSTER_FIELDS(Reservation, name, binds_machines, ends_at)
 struct Site {
   std::string region;
   std::vector<std::string> zones;  ///< The first is the one in use; the rest are yet to be tried.
+  std::vector<std::string> tried;
   std::string network;
   std::string subnet;
   bool is_public = true;
@@ -46,11 +48,13 @@ struct Site {
   Fabric fabric;
   std::optional<Reservation> reservation;
   bool is_flex = false;
+  bool is_grouped = false;  ///< All its machines are in one managed group, of the lease's name.
 
   const std::string& zone() const { return zones.front(); }
 };
 MUSTER_FIELDS(Site, region, zones, network, subnet, is_public, ssh_from, follows_user, image,
-              has_gvnic, disk_gb, vcpus, service_account, placement, fabric, reservation, is_flex)
+              has_gvnic, disk_gb, vcpus, service_account, placement, fabric, reservation, is_flex,
+              tried, is_grouped)
 
 /// Machines that are asked for together, from before the first call until they all run.
 struct Batch {

@@ -25,7 +25,7 @@ Result<bool> may_make_more(Tenancy& tenancy) {
   }
   // A group takes its machines with it.
   if (!record.operations.empty() || !record.batch || record.batch->granted_at ||
-      record.site->is_flex) {
+      record.site->is_flex || record.site->is_grouped) {
     return false;
   }
   const Call order = order_machines(lease, record, Options({}, {}), "").front();
@@ -50,6 +50,7 @@ Result<bool> remove_each(const Project& project, const std::vector<std::string>&
 
 template <class PathOf>
 std::vector<std::string> of_each_group(const Tenancy& tenancy, PathOf path_of) {
+  if (tenancy.record.site->is_grouped) return {path_of(tenancy.record, tenancy.lease.name)};
   std::vector<std::string> paths;
   for (int number = 0; tenancy.record.site->is_flex && number < tenancy.record.batches; ++number) {
     paths.push_back(path_of(tenancy.record, batch_name(tenancy.lease, number)));
@@ -80,6 +81,31 @@ Result<> tidy(Tenancy& tenancy) {
   return excuse(tenancy.bucket().remove_all(prefix_of(lease)), tried, lease);
 }
 
+bool is_listed(const Lease& lease, const std::string& name) {
+  return std::ranges::count(lease.machines, name, &Machine::id) > 0;
+}
+
+/// Whether the machines that the lease does not list are gone.
+Result<bool> remove_strays(const Tenancy& tenancy) {
+  const auto& [project, logins, lease, record] = tenancy;
+  if (!record.site->is_grouped) {
+    std::vector<std::string> paths;
+    for (const Instance& each : TRY(list_instances(project, record.site->zone(), lease.name))) {
+      if (!is_listed(lease, each.name)) paths.push_back(each.path);
+    }
+    return remove_each(project, paths, remove);
+  }
+  bool are_gone = true;
+  std::vector<std::string> names;
+  for (const Document& member : TRY(list_members(tenancy))) {
+    if (is_listed(lease, member["name"].text)) continue;
+    are_gone = false;
+    if (member["currentAction"].text != "DELETING") names.push_back(member["name"].text);
+  }
+  if (!names.empty()) TRY(project.session->send(delete_members(lease, record, names)));
+  return are_gone;
+}
+
 }  // namespace
 
 Result<bool> remove_group(const Project& project, const std::string& path) {
@@ -92,6 +118,30 @@ Result<bool> remove_group(const Project& project, const std::string& path) {
     return Unexpected(cancelled.error());
   }
   return false;
+}
+
+Result<std::vector<Document>> list_members(const Tenancy& tenancy) {
+  const std::string group = group_path(tenancy.record, tenancy.lease.name);
+  return TRY(tenancy.project.session->send(
+      writing("listManagedInstances", group + "/listManagedInstances", ""),
+      missing_codes))["managedInstances"]
+      .children;
+}
+
+Result<Progress> advance_cull(Tenancy& tenancy) {
+  Record& record = tenancy.record;
+  if (!record.releasing_since) record.releasing_since = tenancy.project.now();
+  const bool is_in_doubt = TRY(may_make_more(tenancy));
+  if (!TRY(remove_strays(tenancy)) || is_in_doubt)
+    return tenancy.progress("deleting machines", pause);
+
+  record.operations.clear();
+  record.retries = 0;
+  record.batch.reset();
+  record.refusal.reset();
+  record.releasing_since.reset();
+  rented::reopen_zones(tenancy.lease, record.site->zones, record.site->tried);
+  return tenancy.progress("");
 }
 
 Result<Progress> advance_release(Tenancy& tenancy) {

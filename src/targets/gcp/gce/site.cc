@@ -8,6 +8,7 @@
 #include "spec/characters.h"
 #include "targets/gcp/facts.h"
 #include "targets/gcp/gce/definitions.h"
+#include "targets/gcp/gce/fabric.h"
 #include "targets/gcp/gce/operations.h"
 #include "targets/gcp/gce/quota.h"
 #include "targets/gcp/gcp_target.h"
@@ -28,12 +29,11 @@ std::string resolve(const std::string& name, const std::string& project,
 
 Fabric fabric_of(const Lease& lease, const Options& options) {
   const spec::Rental& rental = *lease.place.rental;
-  const auto fact = [&](std::string_view name) {
-    return static_cast<int>(facts().number(fmt::format("gce.{}.{}", rental.fabric, name)));
-  };
-  if (lease.machines.size() == 1 || rental.gpus == 0 || fact("networks") == 0) return {};
+  Fabric fabric = fabric_called(rental.fabric);
+  if (lease.machines.size() == 1 || rental.gpus == 0 || fabric.networks == 0) return {};
   if (needs_own_kernel(rental, options)) return {};
-  return {rental.fabric, fact("networks"), fact("rdma_ports"), fact("mtu"), "192.168"};
+  fabric.kept = options.one("network");
+  return fabric;
 }
 
 /// All that is known without asking.
@@ -52,7 +52,8 @@ Site planned_site(const std::string& project, const Lease& lease, const spec::Jo
             .disk_gb = rented::root_disk_gb(job),
             .service_account = options.one("service_account"),
             .fabric = fabric_of(lease, options),
-            .is_flex = is_flex(options)};
+            .is_flex = is_flex(options),
+            .is_grouped = options.one("managed_group") == "true"};
   if (lease.place.path.size() > 1) site.zones = {to_lower(lease.place.path[1])};
   // Reserved machines are where they are, and a resize request takes no policy.
   if (can_be_compact && lease.machines.size() > 1 && !site.is_flex && !options.has("reservation")) {
@@ -72,12 +73,13 @@ class Surveyor {
 
   Result<Site> survey(const Environment& env) && {
     TRY(find_zones());
+    if (!site_.fabric.kept.empty()) TRY(find_kept_network());
     TRY(find_image());
     // A reservation has been counted against the quota already.
     TRY(options_.has("reservation") ? find_reservation()
                                     : check_quota(project_, site_, rental_, nodes_, true));
-    // A network for RDMA belongs to one zone, and a queue is joined in one.
-    if (site_.fabric.rdma_ports > 0 || site_.is_flex) site_.zones.resize(1);
+    // A network for RDMA belongs to one zone, and so do a queue and a group.
+    if (site_.fabric.rdma_ports > 0 || site_.is_flex || site_.is_grouped) site_.zones.resize(1);
     const std::string subnet_range = TRY(find_subnet());
     if (site_.ssh_from.empty() && !options_.has("network_tags")) {
       TRY(find_ssh_source(subnet_range, env));
@@ -116,6 +118,23 @@ class Surveyor {
     }
     std::ranges::sort(site_.zones);
     return site_.zones.empty() ? fail(name + " is not offered there") : Result<>();
+  }
+
+  /// Its subnets say in their descriptions what they were made for.
+  Result<> find_kept_network() {
+    const Fabric& fabric = site_.fabric;
+    const Document last = TRY(get(project_.path(fmt::format(
+        "regions/{}/subnetworks/{}", site_.region, subnets_of(fabric, fabric.kept).back().name))));
+    const Document made = net::parse_json(last["description"].text).value_or(Document{});
+    if (made["fabric"].text != fabric.name) {
+      return fail(
+          fmt::format("the region has no network {} for {}", fabric.kept, rental_.instance_type),
+          "apply one with that `instance_type`");
+    }
+    if (fabric.rdma_ports == 0) return {};
+    std::erase_if(site_.zones, [&](const std::string& zone) { return zone != made["zone"].text; });
+    if (!site_.zones.empty()) return {};
+    return fail(fmt::format("the network {} is in {}", fabric.kept, printable(made["zone"].text)));
   }
 
   /// A family is settled now, so that a machine which replaces another is its like.
@@ -184,7 +203,9 @@ class Surveyor {
     }
     site_.network = path_in(subnet["network"].text);
     std::string range = subnet["ipCidrRange"].text;
-    if (range.starts_with(site_.fabric.range)) site_.fabric.range = "172.20";
+    if (!range.starts_with(site_.fabric.range)) return range;
+    if (!site_.fabric.kept.empty()) return fail("the `subnet` and the `network` share addresses");
+    site_.fabric.range = "172.20";
     return range;
   }
 

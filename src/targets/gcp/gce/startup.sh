@@ -30,18 +30,14 @@ end_machine() {
   poweroff
 }
 
-unused_at=$(($(date +%s) + 1800))
+booted_at=$(date +%s)
 while sleep 2; do
   told=$(look_up instance/attributes/muster-end-at) && end_at=$told
   told=$(look_up instance/attributes/muster-vacate-at) && vacate_at=$told
   if [ "$(look_up instance/preempted)" = TRUE ] || has_come "$vacate_at"; then
     touch $state/signs/notice
   fi
-  if ls $state/root/runs/*/agent/tags.json; then
-    unused_at=never
-    touch $state/used
-  fi
-  if [ -e $state/signs/done ] || has_come "$end_at" || { [ ! -e $state/used ] && has_come $unused_at; }; then
+  if $state/is-spent "$booted_at" || has_come "$end_at"; then
     end_machine "$1"
   fi
 done

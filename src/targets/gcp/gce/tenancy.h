@@ -30,6 +30,12 @@ Result<Progress> advance_launch(Tenancy& tenancy, const spec::Job& job, const Op
 /// Lets in a laptop that has moved to another network.
 Result<> follow_user(const Tenancy& tenancy);
 
+/// As `Fleet::cull`.
+Result<Progress> advance_cull(Tenancy& tenancy);
+
+/// Of the lease's one group, even those that it has failed to make. None if there is no group yet.
+Result<std::vector<Document>> list_members(const Tenancy& tenancy);
+
 /// Takes one step towards a project in which nothing of the lease is left.
 Result<Progress> advance_release(Tenancy& tenancy);
 

@@ -5,10 +5,10 @@
 #include "base/files.h"
 #include "protocol/assignment.h"
 
-namespace muster::agent {
+namespace muster::protocol {
 
 /// Changes when `setup` should be run again on a kept node: with its text, the variables that it
 /// uses, the files of `work` that it names, and the usual lists of dependencies there.
-std::string setup_key(const protocol::Assignment& assignment, const fs::path& work);
+std::string setup_key(const Assignment& assignment, const fs::path& work);
 
-}  // namespace muster::agent
+}  // namespace muster::protocol

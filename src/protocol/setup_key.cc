@@ -1,4 +1,4 @@
-#include "agent/setup_key.h"
+#include "protocol/setup_key.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace muster::agent {
+namespace muster::protocol {
 namespace {
 
 /// Installers read these without being told to.
@@ -29,7 +29,7 @@ std::vector<std::string> words_of(std::string text) {
 
 }  // namespace
 
-std::string setup_key(const protocol::Assignment& assignment, const fs::path& work) {
+std::string setup_key(const Assignment& assignment, const fs::path& work) {
   Digest digest;
   const auto add = [&](std::string_view part) { digest.add(digest_of(part)); };
   add(assignment.setup);
@@ -61,4 +61,4 @@ std::string setup_key(const protocol::Assignment& assignment, const fs::path& wo
   return digest.finish();
 }
 
-}  // namespace muster::agent
+}  // namespace muster::protocol

@@ -1,10 +1,10 @@
-#include "agent/setup_key.h"
+#include "protocol/setup_key.h"
 
 #include <gtest/gtest.h>
 
 #include "base/testing.h"
 
-namespace muster::agent {
+namespace muster::protocol {
 namespace {
 
 class SetupKeyTest : public testing::Test {
@@ -27,7 +27,7 @@ class SetupKeyTest : public testing::Test {
   }
 
   ScratchFolder work;
-  protocol::Assignment assignment;
+  Assignment assignment;
 
  private:
   std::string last_;
@@ -68,4 +68,4 @@ TEST_F(SetupKeyTest, FollowsAllTheCodeOnlyIfItInstallsACopy) {
 }
 
 }  // namespace
-}  // namespace muster::agent
+}  // namespace muster::protocol
