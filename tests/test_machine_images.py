@@ -55,6 +55,8 @@ def test_a_machine_that_was_set_up_by_hand_becomes_a_pool_of_its_like(fleet, own
     declare(owner, image, workers)
     assert actions(owner) == {"pool/dev": "delete"}
     apply(owner)
+    declare(owner, image | {"version": 2}, workers)
+    assert "no machine to take it from" in apply(owner, status=125).stderr
 
     run = "ls ~/by-hand; cat ~/.ssh/authorized_keys"
     said = owner("run", *fleet.job(where="pool/workers", nodes=2, run=run)).stdout

@@ -41,7 +41,10 @@ def test_one_machine_to_work_on(fleet):
     fleet.delete(machine)
     (change,) = muster.json("diff", FILE)["resources"][0]["changes"]
     assert (change["setting"], change["from"], change["drift"]) == ("standing", "0", True)
-    assert "`muster apply` makes" in muster("exec", "pool/dev", "--", "true", status=125).stderr
+    assert (
+        "`muster apply` makes another"
+        in muster("exec", "pool/dev", "--", "true", status=125).stderr
+    )
     apply(muster)
     assert len(fleet.machines()) == 1
     muster("destroy", "pool/dev", "--yes", timeout=120)
@@ -144,17 +147,32 @@ def test_a_machine_that_ended_while_idle_is_found_out_and_made_again(fleet):
 
 
 @on_ec2
-def test_a_stopped_machine_is_deleted_only_by_an_apply(fleet):
-    fleet.stand_up()
-    (machine,) = fleet.machines()
-    fleet.cloud.stop(machine)
+def test_a_stopped_machine_is_deleted_only_if_it_is_a_spare(fleet):
+    fleet.stand_up(nodes="1..2")
+    fleet.muster("run", *fleet.job(nodes=2))
+    by_address = {each.public_address: each for each in fleet.machines()}
+    standing = by_address.pop(outputs(fleet.muster)["pool/dev"]["addresses"])
+    (spare,) = by_address.values()
+    fleet.cloud.stop(spare)
+    fleet.cloud.move(standing)
+    assert "leftovers  1 -> 0" in fleet.muster("diff", FILE).stdout
+    assert standing.public_address in apply(fleet.muster).stdout
+    wait_for(lambda: spare.state == "terminated", "the spare's end")
+
+    fleet.cloud.stop(standing)
     run_id = fleet.muster.submit(*fleet.job())
     wait_for_message(fleet.muster, run_id, "it has been stopped")
     fleet.muster("cancel", run_id)
-    assert machine.state == "stopped"
-    apply(fleet.muster)
-    assert machine.state != "stopped"
-    assert len(fleet.machines()) == 1
+    assert standing.state == "stopped"
+
+
+@on_ec2
+def test_a_run_elsewhere_outlasts_a_pool_among_its_places(fleet):
+    fleet.stand_up(nodes="0..1")
+    run_id = fleet.start(where=["local", "pool/dev"], run="sleep 600")
+    destroy(fleet.muster)
+    fleet.muster.kill_controller()
+    assert fleet.muster.json("show", run_id)["state"] == "running"
 
 
 @on_ec2
@@ -204,20 +222,22 @@ def test_a_pool_whose_keys_are_lost_is_found_by_its_tags_and_deleted(fleet, bed)
 
 
 @of_each_sort
-def test_a_kill_after_every_new_write_makes_nothing_twice(fleet):
+def test_a_kill_after_every_kind_of_call_makes_nothing_twice(fleet):
     muster, cloud = fleet.muster, fleet.cloud
     declare(muster, fleet.pool(nodes=2))
     seen = set()
 
-    def is_new_write():
-        made = {call.action for call in writes(cloud)}
+    def is_new_call():
+        made = {call.action for call in cloud.calls}
         is_new = bool(made - seen)
         seen.update(made)
         return is_new
 
     for command, machines in (("apply", 2), ("destroy", 0)):
         kills = 0
-        while is_cut_off(muster, cloud, command, is_new_write):
+        seen.clear()
+        cloud.calls.clear()
+        while is_cut_off(muster, cloud, command, is_new_call):
             kills += 1
         assert kills > 0
         assert len(fleet.machines()) == machines

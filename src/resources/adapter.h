@@ -57,6 +57,8 @@ class Adapter {
   /// Creates it with its tags; or finishes what was `seen`, updates it, and tags it as ours. What
   /// was seen is sound, and differs in no fixed setting.
   virtual Result<> make(const Resource& resource, const std::optional<Sighting>& seen) const = 0;
+  /// Fails if `make` surely would, so that what it replaces is not deleted for nothing.
+  virtual Result<> check_replacement(const Resource& /*resource*/) const { return {}; }
   /// What would be lost with it, to follow "it has". Empty for nothing.
   virtual Result<std::string> contents(const Resource& /*resource*/) const { return ""; }
   /// With its contents. Succeeds if it is gone already.

@@ -107,6 +107,12 @@ Result<std::vector<Step>> with_contents(std::vector<Step> steps, const Scene& sc
   });
   for (std::size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
+    if (step.action == Action::replace && !step.refusal) {
+      const Adapter* adapter = TRY(scene.adapter_for(step.resource));
+      if (const Result<> able = naming(step.resource, adapter->check_replacement(step.resource));
+          !able)
+        step.refusal = able.error();
+    }
     if (!all[i] && force) continue;
     step.contents = TRY(Result<std::string>(all[i]));
     if (!step.contents.empty() && !force && !step.refusal)

@@ -62,6 +62,11 @@ class Ec2(Ec2Catalog, Ec2Network, Ec2Addresses, Guest, Iam):
         """Likewise."""
         self._end([instance], "Client.UserInitiatedShutdown", stays=True)
 
+    def move(self, instance):
+        """Gives it another public address, as a stop and a start would."""
+        with self._lock:
+            instance.public_address = self._new_address(is_public=True)
+
     def forget(self, instance):
         """Returns once it is terminated and no longer listed, as happens after about an hour."""
         with self._lock:

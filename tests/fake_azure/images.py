@@ -38,6 +38,7 @@ class Images(ScaleSets):
         snapshot = self._referred(call, disk["snapshot"]["id"], SNAPSHOTS, "read")
         is_apt = asked.get("hyperVGeneration", "V1") == snapshot.properties["hyperVGeneration"]
         insist(is_apt, "InvalidParameter", "The image's generation is not that of its source.")
+        disk["diskSizeGB"] = self.images[snapshot.id.lower()].gib
         image, status = self._store(call)
         for table in (self.images, self.disk_copies):
             table[image.id.lower()] = table[snapshot.id.lower()]

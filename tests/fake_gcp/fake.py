@@ -30,9 +30,9 @@ from testbed.commands import scratch_folder, write_file
 MODELLED_QUERY = """
     alt currencyCode delimiter destinationPredefinedAcl fields filter forceCreate generation
     ifGenerationMatch maxResults name optionsRequestedPolicyVersion pageSize pageToken permissions
-    port predefinedAcl prefix prettyPrint project projection queryPath readMask repositoryId requestId
-    returnPartialSuccess sourceGeneration start startOffset updateMask uploadType variableKey
-    versions view
+    port predefinedAcl prefix prettyPrint project projection queryPath readMask repositoryId
+    requestId returnPartialSuccess sourceGeneration start startOffset updateMask uploadType
+    variableKey versions view
 """
 
 # A new service is a subclass of `Project` with methods marked by `serves`, and goes here.

@@ -128,7 +128,7 @@ constinit const Kind machine_pool{
         "ami bucket disk gpus idle image instance_profile instance_type jump_host nodes "
         "placement_group public_address reservation security_groups spot ssh_from subnet user",
     .refers_to = "image",
-    .changeable = "idle nodes standing",
+    .changeable = "idle leftovers nodes standing",
     .can_be_retagged = false,
     .may_have_zone = true,
     .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};

@@ -126,7 +126,7 @@ constinit const Kind machine_pool{
         "boot_image bucket disk gpus identity idle image instance_type jump_host nodes "
         "public_address spot ssh_from subnet subscription user",
     .refers_to = "image",
-    .changeable = "idle nodes standing",
+    .changeable = "idle leftovers nodes standing",
     .can_be_retagged = false,
     .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};
 

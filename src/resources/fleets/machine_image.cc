@@ -46,7 +46,8 @@ Result<> read_setup(const spec::Field& fields, const fs::path& folder, Settings&
   const auto workdir = fields.find("workdir");
   const fs::path work = folder / (workdir ? TRY(workdir->text()) : "");
   std::error_code unknown;
-  if (workdir && !fs::is_directory(work, unknown)) return workdir->refuse("there is no such folder");
+  if (workdir && !fs::is_directory(work, unknown))
+    return workdir->refuse("there is no such folder");
   settings["workdir"] = work.lexically_normal();
   const auto env = fields.find("env");
   for (const spec::Field& each : env ? TRY(env->entries()) : std::vector<spec::Field>()) {
@@ -91,11 +92,9 @@ Result<> while_in_use(const Pool& pool, const targets::Machine& machine,
                       const std::function<Result<>()>& work) {
   const State state = TRY(pool.read());
   const targets::pool::Service service = TRY(pool.service(state));
-  const targets::pool::Member* member = state.member_with(machine.id);
-  if (member == nullptr) return fail(machine.name + " has ended");
   std::future<Result<>> done = std::async(std::launch::async, work);
   while (done.wait_for(state.terms.idle / 3) != std::future_status::ready)
-    std::ignore = tell_idle_time(service, state, *member);
+    std::ignore = keep_awake(service, machine);
   return done.get();
 }
 
@@ -105,18 +104,42 @@ Result<> run_setup(const Pool& oven, const targets::Machine& machine, const Reso
   const std::string archive = TRY(archive::take_snapshot(
       work, TRY(archive::list_work_folder(work, home.state)), home.snapshots()));
   const Fd input = TRY(open_file(home.snapshots() / archive, O_RDONLY));
-  std::vector<std::string> argv{"/bin/sh", "-c", setup_script, "sh", machine.agent, image.setting("setup")};
+  std::vector<std::string> argv{"/bin/sh", "-c",          setup_script,
+                                "sh",      machine.agent, image.setting("setup")};
   for (const auto& [name, value] : variables_of(image))
     argv.push_back(fmt::format("{}={}", name, value));
   const targets::pool::Service service = TRY(oven.service(TRY(oven.read())));
-  const Captured ran = TRY(
-      capture(TRY(service.fleet->logins().command(machine, argv, false)), longest_setup, input.get()));
+  const Captured ran = TRY(capture(TRY(service.fleet->logins().command(machine, argv, false)),
+                                   longest_setup, input.get()));
   if (ran.status.ok()) return {};
   return fail(fmt::format("its `setup` {}:{}", to_string(ran.status), tail_of(ran)));
 }
 
+Pool source_of(const Resource& image, const Scene& scene) {
+  return {image.setting("from").substr(pool_prefix.size()), scene.context().env, scene.home()};
+}
+
+Result<targets::Machine> machine_to_copy(const Pool& pool, const Resource& image) {
+  const std::string key = image.setting("from");
+  const std::optional<State> state = TRY(pool.find());
+  if (!state || state->lease.machines.empty()) {
+    return fail(key + " has no machine to take it from",
+                "apply that pool first, and set its machine up with `muster exec " + key + "`");
+  }
+  const spec::Place& place = state->shape.place;
+  if (place.target != image.service || place.path.front() != image.region)
+    return fail(fmt::format("{} is at {}", key, to_string(place)), "name that region in `where`");
+  if (state->live_runs() > 0) {
+    return fail(fmt::format("{} has {}, whose files would be in the image", key,
+                            counted(state->live_runs(), "live run")),
+                "wait until the pool is quiet");
+  }
+  return machine_to_enter(pool, state->terms.least > 0 ? std::optional(0) : std::nullopt);
+}
+
 /// The machine goes on running, so its image is as after a loss of power.
-Result<> copy_disk(const Pool& pool, const targets::Machine& machine, const Bakery::Capture& capture) {
+Result<> copy_disk(const Pool& pool, const targets::Machine& machine,
+                   const Bakery::Capture& capture) {
   const State state = TRY(pool.read());
   const targets::pool::Service service = TRY(pool.service(state));
   TRY(service.fleet->logins().run(machine, {"sync", "--file-system", "/"}));
@@ -148,8 +171,9 @@ Result<> Bakery::read(const Declaration& declaration, Resource& image) const {
     } else if (fields.find("setup")) {
       TRY(read_setup(fields, declaration.folder, settings));
     } else {
-      return fields.refuse("a machine image needs a `job` or a `setup` to bake, or a pool to be taken `from`",
-                           "a container image has no `where`");
+      return fields.refuse(
+          "a machine image needs a `job` or a `setup` to bake, or a pool to be taken `from`",
+          "a container image has no `where`");
     }
     TRY(read_shape(declaration, scene_, service_, image));
     sources.push_back(image.setting(service_.image_option));
@@ -161,30 +185,19 @@ Result<> Bakery::read(const Declaration& declaration, Resource& image) const {
 }
 
 Result<> Bakery::bake(const Resource& image, const Capture& capture) const {
-  if (image.settings.contains("from")) return take_from_pool(image, capture);
+  if (image.settings.contains("from")) {
+    const Pool pool = source_of(image, scene_);
+    const targets::Machine machine = TRY(machine_to_copy(pool, image));
+    return while_in_use(pool, machine, [&] { return copy_disk(pool, machine, capture); });
+  }
   const Result<> baked = bake_in_oven(image, capture);
   const Result<> removed = remove_oven(image);
   return baked ? removed : baked;
 }
 
-Result<> Bakery::take_from_pool(const Resource& image, const Capture& capture) const {
-  const std::string key = image.setting("from");
-  const Pool pool(key.substr(pool_prefix.size()), scene_.context().env, scene_.home());
-  const std::optional<State> state = TRY(pool.find());
-  if (!state || state->lease.machines.empty()) {
-    return fail(key + " has no machine to take it from",
-                "apply that pool first, and set its machine up with `muster exec " + key + "`");
-  }
-  const spec::Place& place = state->shape.place;
-  if (place.target != image.service || place.path.front() != image.region)
-    return fail(fmt::format("{} is at {}", key, to_string(place)), "name that region in `where`");
-  if (state->live_runs() > 0) {
-    return fail(fmt::format("{} has {}, whose files would be in the image", key,
-                            counted(state->live_runs(), "live run")),
-                "wait until the pool is quiet");
-  }
-  const targets::Machine machine = TRY(machine_to_enter(pool, std::nullopt));
-  return while_in_use(pool, machine, [&] { return copy_disk(pool, machine, capture); });
+Result<> Bakery::check_source(const Resource& image) const {
+  if (image.settings.contains("from")) TRY(machine_to_copy(source_of(image, scene_), image));
+  return {};
 }
 
 Result<> Bakery::bake_in_oven(const Resource& image, const Capture& capture) const {
@@ -210,11 +223,14 @@ Result<std::optional<Sighting>> Bakery::with_oven(const Resource& image,
   return seen;
 }
 
-Result<> Bakery::remove_oven(const Resource& image) const { return dissolve(oven_of(image, scene_)); }
+Result<> Bakery::remove_oven(const Resource& image) const {
+  return dissolve(oven_of(image, scene_));
+}
 
 JobFields Bakery::for_job(const Resource& image, const std::string& field) const {
   return {.demands = {{field, ""},
-                      {fmt::format("{}.{}", image.service, service_.image_option), image.output("image")}},
+                      {fmt::format("{}.{}", image.service, service_.image_option),
+                       image.output("image")}},
           .defaults = {{"where", image.where()}}};
 }
 

@@ -18,13 +18,15 @@ class Bakery {
 
   Result<> read(const Declaration& declaration, Resource& image) const;
   Result<> bake(const Resource& image, const Capture& capture) const;
+  /// Blocks. Fails unless the pool that it is taken from, if any, has its machine at hand.
+  Result<> check_source(const Resource& image) const;
   /// `seen`, or a broken one if its oven is still there.
-  Result<std::optional<Sighting>> with_oven(const Resource& image, std::optional<Sighting> seen) const;
+  Result<std::optional<Sighting>> with_oven(const Resource& image,
+                                            std::optional<Sighting> seen) const;
   Result<> remove_oven(const Resource& image) const;
   JobFields for_job(const Resource& image, const std::string& field) const;
 
  private:
-  Result<> take_from_pool(const Resource& image, const Capture& capture) const;
   Result<> bake_in_oven(const Resource& image, const Capture& capture) const;
 
   const Scene& scene_;
@@ -46,6 +48,9 @@ class MachineImageAdapter : public Cloud {
   }
   Result<> make(const Resource& image, const std::optional<Sighting>& /*seen*/) const final {
     return bakery_.bake(image, [&](const std::string& machine) { return capture(image, machine); });
+  }
+  Result<> check_replacement(const Resource& image) const final {
+    return bakery_.check_source(image);
   }
   Result<> remove(const Resource& image) const final {
     TRY(bakery_.remove_oven(image));

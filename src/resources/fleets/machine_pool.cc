@@ -1,12 +1,11 @@
 #include "resources/fleets/machine_pool.h"
 
-#include <set>
-
 #include <fmt/core.h>
 
 #include "base/text.h"
 #include "resources/machines.h"
 #include "resources/scene.h"
+#include "targets/pool/tending.h"
 #include "targets/pool/upkeep.h"
 #include "targets/rented/settings.h"
 
@@ -28,6 +27,15 @@ bool is_at(const State& state, const Resource& pool) {
   return to_string(state.shape.place) == pool.where();
 }
 
+/// Machines that bill, if only for their disks, and that nothing else would delete.
+std::ptrdiff_t count_leftovers(const State& state, const targets::rented::Fleet::Census& census) {
+  if (state.is_ordering()) return 0;
+  return std::ranges::count_if(census, [&](const auto& machine) {
+    const targets::pool::Member* member = state.member_with(machine.first);
+    return member == nullptr || (!machine.second.runs && !state.is_precious(*member));
+  });
+}
+
 class MachinePool final : public Adapter {
  public:
   MachinePool(const Scene& scene, const Service& service) : Adapter(scene), service_(service) {}
@@ -37,16 +45,23 @@ class MachinePool final : public Adapter {
     TRY(read_shape(declaration, scene_, service_, pool));
     TRY(read_idle(declaration, pool, least_idle));
     pool.settings["standing"] = std::to_string(Bounds::of(pool).least);
+    pool.settings["leftovers"] = "0";
     if (const std::string key(service_.pool_switch); !key.empty()) {
       pool.settings[key] = "false";
       TRY(declaration.copy(key, pool.settings, targets::rented::read_switch));
     }
-    if (const Resource* network = pool.referent("network")) pool.settings["network"] = network->name;
+    if (const Resource* network = pool.referent("network"))
+      pool.settings["network"] = network->name;
     return read_image(declaration, pool);
   }
 
-  /// Its lease holds the account that it was made in.
-  Result<> settle(Resource& /*pool*/) const override { return {}; }
+  /// Its lease holds the account that it was made in. An image that is made again may get a new id.
+  Result<> settle(Resource& pool) const override {
+    const Resource* image = pool.referent("image");
+    if (image != nullptr && !image->outputs.empty())
+      pool.settings["image_id"] = image->output("image");
+    return {};
+  }
 
   Result<std::optional<Sighting>> look(const Resource& pool) const override {
     const std::optional<State> state = TRY(own_state(pool));
@@ -55,15 +70,17 @@ class MachinePool final : public Adapter {
     if (parts.empty()) return std::nullopt;
     const auto stranger = std::ranges::find_if(
         parts, [&](const targets::Resource& each) { return !is_ours(each.tags.installation); });
-    return Sighting{.owner = (stranger == parts.end() ? parts.front() : *stranger).tags.installation,
-                    .condition = Condition::broken,
-                    .trouble = "the key to its machines is not on this one"};
+    return Sighting{
+        .owner = (stranger == parts.end() ? parts.front() : *stranger).tags.installation,
+        .condition = Condition::broken,
+        .trouble = "the key to its machines is not on this one"};
   }
 
   Result<> make(const Resource& pool, const std::optional<Sighting>& seen) const override {
     const Pool own = folder_of(pool);
     const Bounds bounds = Bounds::of(pool);
-    const targets::pool::Terms terms{bounds.least, bounds.most, TRY(parse_duration(pool.setting("idle")))};
+    const targets::pool::Terms terms{bounds.least, bounds.most,
+                                     TRY(parse_duration(pool.setting("idle")))};
     if (!seen) {
       if (const std::optional<State> other = TRY(own.find())) {
         return fail("another of that name stands at " + to_string(other->shape.place),
@@ -81,7 +98,8 @@ class MachinePool final : public Adapter {
   Result<std::string> contents(const Resource& pool) const override {
     const std::optional<State> state = TRY(own_state(pool));
     if (!state) {
-      const bool bills = std::ranges::any_of(TRY(parts_elsewhere(pool)), &targets::Resource::active);
+      const bool bills =
+          std::ranges::any_of(TRY(parts_elsewhere(pool)), &targets::Resource::active);
       return bills ? "machines whose runs, if any, are not known here" : "";
     }
     if (state->phase == targets::pool::Phase::closing) return "";
@@ -106,7 +124,8 @@ class MachinePool final : public Adapter {
     for (const targets::Resource& part : TRY(parts_at(TRY(service_for(pattern))))) {
       if (!part.tags.run_id.starts_with(label_start)) continue;
       const std::string name = part.tags.run_id.substr(label_start.size());
-      if (std::ranges::count(found, name, &Resource::name) == 0) found.emplace_back(pattern).name = name;
+      if (std::ranges::count(found, name, &Resource::name) == 0)
+        found.emplace_back(pattern).name = name;
     }
     return found;
   }
@@ -128,9 +147,10 @@ class MachinePool final : public Adapter {
     if (!field) return {};
     const Resource* image = pool.referent("image");
     if (image == nullptr || image->service != pool.service || image->region != pool.region) {
-      return field->refuse(
-          fmt::format("this must be {{ref: NAME}}, for a machine image at {}/{}", pool.service, pool.region),
-          fmt::format("`{}` takes any other; a container's goes in the job", service_.image_option));
+      return field->refuse(fmt::format("this must be {{ref: NAME}}, for a machine image at {}/{}",
+                                       pool.service, pool.region),
+                           fmt::format("`{}` takes any other; a container's goes in the job",
+                                       service_.image_option));
     }
     if (const auto other = declaration.fields.find(service_.image_option))
       return other->refuse_key("`image` says this already");
@@ -180,6 +200,9 @@ class MachinePool final : public Adapter {
     seen.settings["nodes"] = Bounds{state.terms.least, state.terms.most}.text();
     seen.settings["idle"] = idle_text(state.terms.idle);
     seen.settings["standing"] = "unfinished";
+    if (pool.settings.contains("image_id"))
+      seen.settings["image_id"] =
+          targets::Options(state.shape.options, {}).one(std::string(service_.image_option));
     if (state.phase == targets::pool::Phase::closing) {
       seen.condition = Condition::broken;
       seen.trouble = "its deletion was cut off";
@@ -187,15 +210,15 @@ class MachinePool final : public Adapter {
     if (state.phase != targets::pool::Phase::open) return seen;
 
     const targets::pool::Service service = TRY(folder_of(pool).service(state));
-    const targets::rented::Fleet::Census census = TRY(service.fleet->census(state.lease));
+    const targets::rented::Fleet::Census census = TRY(take_census(service, state));
     std::vector<std::string> addresses;
     for (int slot = 0; slot < state.terms.least; ++slot) {
       const targets::pool::Member* member = state.member_in(slot);
       if (member == nullptr || !state.has_booted(*member)) continue;
       const targets::Machine& machine = state.machine_of(*member);
-      if (census.contains(machine.id) && census.at(machine.id))
-        addresses.push_back(service.fleet->logins().address_of(machine));
+      if (runs(machine, census)) addresses.push_back(service.fleet->logins().address_of(machine));
     }
+    seen.settings["leftovers"] = std::to_string(count_leftovers(state, census));
     if (!addresses.empty()) seen.outputs["addresses"] = join(addresses, " ");
     if (state.claim(targets::pool::upkeep_claim) == nullptr)
       seen.settings["standing"] = std::to_string(addresses.size());

@@ -105,7 +105,7 @@ constinit const Kind machine_pool{
         "network_tags nodes project public_address reservation service_account spot ssh_from "
         "subnet user",
     .refers_to = "image network",
-    .changeable = "idle nodes standing",
+    .changeable = "idle leftovers nodes standing",
     .can_be_retagged = false,
     .may_have_zone = true,
     .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};

@@ -45,6 +45,10 @@ class PoolTarget final : public Target {
   }
 
   Result<> check(const spec::Job& job) const override {
+    if (first_.lease.name.empty()) {
+      return bad_input(fmt::format("this machine has no pool/{}", pool_.name()),
+                       "declare it in a file, and run `muster apply FILE`");
+    }
     return rented::check_results_outlive_machines(job);
   }
 
@@ -87,7 +91,8 @@ class PoolTarget final : public Target {
     const State state = TRY(pool_.change([&](State& kept) {
       kept.stake(claim);
       is_served = kept.is_served(*kept.claim(claim.id), agent, wall_time());
-      if (is_served) kept.stake({.id = claim.id, .slots = claim.slots, .reach = claim.reach});
+      if (is_served)
+        kept.stake({.id = claim.id, .slots = claim.slots, .reach = claim.reach, .is_met = true});
     }));
     if (const std::optional<Error>& refusal = state.claim(claim.id)->refusal)
       return Unexpected(*refusal);
@@ -118,7 +123,6 @@ class PoolTarget final : public Target {
     return await_culling(lease, *state).map(rented::free_of_charge);
   }
 
-  /// One that stands may have been set up by hand, and so is left to the user, unless it is on spot.
   Result<Progress> discard(const Lease& lease, const Machine& machine) const override {
     if (!TRY(standing())) return Progress{.lease = lease};
     const State state = TRY(pool_.change([&](State& kept) {
@@ -129,7 +133,7 @@ class PoolTarget final : public Target {
       });
       kept.amend(*found, [&](Member& member) {
         member.told.clear();
-        member.is_retired |= !is_shared && (rental().spot || !kept.stands(member));
+        member.is_retired |= !is_shared && !kept.is_precious(member);
       });
     }));
     TRY(service()).fleet->logins().forget(as_node(machine));
@@ -141,8 +145,7 @@ class PoolTarget final : public Target {
     const std::optional<State> state = TRY(standing());
     if (!state) return Error{.what = fmt::format("pool/{} has been destroyed", pool_.name())};
     const Service own = TRY(service());
-    const rented::Fleet::Census census = TRY(own.fleet->census(state->lease));
-    if (const auto found = census.find(machine.id); found != census.end() && found->second) {
+    if (runs(machine, TRY(take_census(own, *state)))) {
       TRY(own.fleet->let_caller_in(state->lease));
       return std::nullopt;
     }
@@ -177,7 +180,8 @@ class PoolTarget final : public Target {
                                              const protocol::Attach& attach,
                                              AgentLink::Handlers handlers) const override {
     const Service own = TRY(service());
-    const bool is_salvaged = rented::farewell_time(own.fleet->logins(), as_node(machine)).has_value();
+    const bool is_salvaged =
+        rented::farewell_time(own.fleet->logins(), as_node(machine)).has_value();
     return own.target->connect(loop, is_salvaged ? as_node(machine) : machine, attach,
                                std::move(handlers));
   }
@@ -206,11 +210,13 @@ class PoolTarget final : public Target {
     Finding finding{.subject = "pool/" + pool_.name()};
     const auto census =
         service().and_then([&](const Service& own) { return own.fleet->census(first_.lease); });
-    if (!census) return {{finding.subject, Health::error, census.error().what, census.error().hint}};
-    const auto running = std::ranges::count_if(*census, [](const auto& each) { return each.second; });
-    finding.detail = fmt::format("{} of {} at most, {} at {}", counted(running, "machine"),
-                                 first_.terms.most, rental().instance_type,
-                                 to_string(first_.shape.place));
+    if (!census)
+      return {{finding.subject, Health::error, census.error().what, census.error().hint}};
+    const auto running =
+        std::ranges::count_if(*census, [](const auto& each) { return each.second.runs; });
+    finding.detail =
+        fmt::format("{} of {} at most, {} at {}", counted(running, "machine"), first_.terms.most,
+                    rental().instance_type, to_string(first_.shape.place));
     if (running < first_.terms.least) {
       finding.health = Health::warning;
       finding.hint = "`muster apply` makes those that are missing";
@@ -220,7 +226,10 @@ class PoolTarget final : public Target {
 
  private:
   const spec::Rental& rental() const { return *first_.shape.place.rental; }
-  Result<Service> service() const { return pool_.service(first_); }
+  Result<Service> service() const {
+    if (first_.lease.name.empty()) return fail(fmt::format("there is no pool/{}", pool_.name()));
+    return pool_.service(first_);
+  }
 
   /// Nothing if it has been destroyed, even if another has its name now.
   Result<std::optional<State>> standing() const {
@@ -240,12 +249,12 @@ class PoolTarget final : public Target {
     }
     const Instant now = wall_time();
     const auto answers = hosts::ask_at_once(
-        used, [&](const Member& member) { return tell_idle_time(own, state, member); });
+        used, [&](const Member& member) { return keep_awake(own, state.machine_of(member)); });
     return pool_.change([&](State& kept) {
       kept.withdraw(lease.record);
       for (std::size_t i = 0; i < used.size(); ++i) {
         kept.amend(used[i], [&](Member& member) {
-          member.told = answers[i] ? state.idle_of(member) : "";
+          if (!answers[i]) member.told.clear();
           member.used_at = now;
         });
       }
@@ -260,7 +269,8 @@ class PoolTarget final : public Target {
   }
 
   Pool pool_;
-  State first_;  ///< As it was when the target was opened, for what does not change.
+  State first_;  ///< As it was when the target was opened, for what does not change. Its lease has
+                 ///< no name if there was none.
 };
 
 /// A machine image's is no place, and has a dot in its name.
@@ -274,12 +284,11 @@ Result<std::vector<spec::Place>> places(const Setting& setting) {
 
 Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
   const std::string name = place.path.size() == 1 ? to_lower(place.path.front()) : "";
-  std::optional<State> state;
-  if (spec::is_word(name, "-")) state = TRY(Pool(name, {}, setting.home).find());
-  if (!state || state->phase == Phase::equipping) {
-    return bad_input(fmt::format("this machine has no {}", printable(to_string(place))),
-                     "declare it in a file, and run `muster apply FILE`");
-  }
+  if (!spec::is_word(name, "-")) return bad_input("`pool` takes the name of one: pool/NAME");
+  std::optional<State> state = TRY(Pool(name, {}, setting.home).find());
+  // A live run may have it among its places, and must outlast it.
+  if (!state || state->phase == Phase::equipping)
+    state = {.shape = {.place = {.rental = spec::Rental{}}}};
   return std::make_shared<PoolTarget>(name, setting, std::move(*state));
 }
 

@@ -43,6 +43,8 @@ void State::amend(const Member& member, const std::function<void(Member&)>& chan
   if (found != members.end()) change(*found);
 }
 
+bool State::is_ordering() const { return std::ranges::count(lease.machines, "", &Machine::id) > 0; }
+
 std::string State::idle_of(const Member& member) const {
   return stands(member) ? "never" : std::to_string(terms.idle / 1s);
 }
@@ -70,6 +72,7 @@ bool State::is_served(const Claim& claim, const std::string& agent_digest, Insta
     return member != nullptr && is_warm(*member, agent_digest, now);
   };
   return phase == Phase::open && !claim.refusal && is_granted(claim.reach, now) &&
+         (claim.reach == Reach{} || now >= spread_at) &&
          std::ranges::all_of(claim.awaited, has_warm_machine);
 }
 
@@ -127,9 +130,9 @@ std::vector<Machine> State::drop(const std::function<bool(const Member&)>& is_do
 
 std::vector<Machine> State::take_refusal(const Error& why) {
   // A service looks after machines that are booting only once it has granted all.
-  const bool is_ordering = std::ranges::count(lease.machines, "", &Machine::id) > 0;
+  const bool was_ordering = is_ordering();
   const auto has_failed = [&](const Member& each) {
-    return is_ordering ? machine_of(each).id.empty() : !has_booted(each);
+    return was_ordering ? machine_of(each).id.empty() : !has_booted(each);
   };
   for (auto each = claims.rbegin(); each != claims.rend(); ++each) {
     const auto is_missed = [&](const Member& member) {
@@ -137,7 +140,7 @@ std::vector<Machine> State::take_refusal(const Error& why) {
     };
     if (std::ranges::none_of(members, is_missed)) continue;
     each->refusal = why;
-    if (is_ordering && why.remedy == Remedy::try_elsewhere) break;
+    if (was_ordering && why.remedy == Remedy::try_elsewhere) break;
   }
   return drop(has_failed);
 }

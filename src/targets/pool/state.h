@@ -67,8 +67,9 @@ struct Claim {
   std::vector<int> awaited;
   Reach reach;
   std::optional<Error> refusal;
+  bool is_met = false;  ///< Its run has been given all that it asked for.
 };
-MUSTER_FIELDS(Claim, id, slots, awaited, reach, refusal)
+MUSTER_FIELDS(Claim, id, slots, awaited, reach, refusal, is_met)
 
 inline constexpr const char* upkeep_claim = "upkeep";
 
@@ -86,10 +87,11 @@ struct State {
   std::vector<std::string> fittings;  ///< The ids of what it has at the provider even when empty.
   std::vector<Member> members;        ///< One for each of the lease's machines.
   int next_serial = 0;
-  bool must_cull = false;  ///< The provider may have machines that the lease does not.
+  bool must_cull = false;     ///< The provider may have machines that the lease does not.
   std::vector<Claim> claims;  ///< Oldest first.
   std::vector<Reach> granted;
   Instant granted_at;
+  Instant spread_at;  ///< From when all that is granted can be counted on.
 
   /// Null if there is none.
   const Member* member_in(int slot) const;
@@ -100,6 +102,11 @@ struct State {
   void amend(const Member& member, const std::function<void(Member&)>& change);
 
   bool stands(const Member& member) const { return member.slot < terms.least; }
+  /// It may have been set up by hand, and so is never deleted but with the pool.
+  bool is_precious(const Member& member) const {
+    return stands(member) && !(shape.place.rental && shape.place.rental->spot);
+  }
+  bool is_ordering() const;
   bool has_booted(const Member& member) const { return !machine_of(member).agent.empty(); }
   /// What it is to be told: "never", or a number of seconds.
   std::string idle_of(const Member& member) const;
@@ -135,6 +142,6 @@ struct State {
   double usd_per_machine_hour() const;
 };
 MUSTER_FIELDS(State, format, shape, terms, settings, phase, bucket, lease, fittings, members,
-              next_serial, must_cull, claims, granted, granted_at)
+              next_serial, must_cull, claims, granted, granted_at, spread_at)
 
 }  // namespace muster::targets::pool

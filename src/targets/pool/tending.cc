@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "targets/hosts/at_once.h"
+#include "targets/rented/settings.h"
 
 namespace muster::targets::pool {
 namespace {
@@ -15,6 +16,13 @@ using namespace std::chrono_literals;
 constexpr Millis silence_patience = 2min;
 constexpr Millis silence_pause = 2s;
 constexpr Millis turn_pause = 200ms;
+
+/// Takes the sign, the idle time and the agent, and fails if that is missing. A full disk takes no
+/// new file, and must not leave an empty one. Stopping a machine wipes its own disks.
+constexpr const char* visit_script =
+    R"sh(set -e; if [ "$(cat "$1" 2>/dev/null)" = "$2" ]; then touch "$1"; )sh"
+    R"sh(else echo "$2" >"$1.new"; mv "$1.new" "$1"; fi; root=$(readlink /var/lib/muster/root); )sh"
+    R"sh([ -d "$root" ] || sudo -n install -d -o "$(id -un)" "$root"; test -x "$3")sh";
 
 class Tending {
  public:
@@ -34,11 +42,10 @@ class Tending {
     TRY(grant());
 
     // Vacancies that come up during an order make the next one together.
-    const bool can_order = std::ranges::count(state_.lease.machines, "", &Machine::id) == 0 &&
-                           !state_.vacancies().empty();
-    Wait wait;
+    const bool can_order = !state_.is_ordering() && !state_.vacancies().empty();
+    Wait wait{.pause = turn_pause};
     if (can_order || !due_for_visit().empty()) {
-      const rented::Fleet::Census census = TRY(fleet_.census(state_.lease));
+      const rented::Fleet::Census census = TRY(take_census(service_, state_));
       TRY(drop([&](const Member& each) { return is_lost(each, census); }));
       if (state_.must_cull) return cull();
       wait = TRY(visit(census));
@@ -75,7 +82,8 @@ class Tending {
       state.phase = Phase::open;
       state.fittings = fittings;
     }));
-    return Wait{"making the pool's firewall and networks", progress.waiting_for.empty() ? 0ms : progress.pause};
+    return Wait{"making the pool's firewall and networks",
+                progress.waiting_for.empty() ? 0ms : progress.pause};
   }
 
   Result<> drop(const std::function<bool(const Member&)>& is_doomed) {
@@ -101,37 +109,40 @@ class Tending {
 
   Result<> grant() {
     const Instant now = wall_time();
+    const auto lacks_grant = [now](const State& state, const Claim& claim) {
+      return !claim.refusal && !claim.is_met && !state.is_granted(claim.reach, now);
+    };
+    if (std::ranges::none_of(state_.claims, std::bind_front(lacks_grant, std::cref(state_))))
+      return {};
     std::vector<Reach> reaches;
-    bool is_needed = false;
-    for (const Claim& claim : state_.claims) {
-      if (claim.refusal) continue;
-      is_needed = is_needed || !state_.is_granted(claim.reach, now);
-      if (claim.reach != Reach{}) add_once(reaches, claim.reach);
-    }
-    if (!is_needed) return {};
-    const Result<> granted = fleet_.grant(state_.lease, state_.jobs_with(reaches));
-    if (!granted && granted.error().remedy == Remedy::retry) return granted;
+    TRY(change([&](State& state) {
+      for (const Claim& claim : state.claims) {
+        if (!claim.refusal && claim.reach != Reach{}) add_once(reaches, claim.reach);
+      }
+      // No one must count on what the call takes back.
+      std::erase_if(state.granted,
+                    [&](const Reach& each) { return std::ranges::count(reaches, each) == 0; });
+    }));
+    const Result<Millis> spread = fleet_.grant(state_.lease, state_.jobs_with(reaches));
+    if (!spread && spread.error().remedy == Remedy::retry) return Unexpected(spread.error());
     return change([&](State& state) {
-      if (granted) {
+      if (spread) {
+        if (reaches.size() > state.granted.size()) state.spread_at = wall_time() + *spread;
         state.granted = reaches;
         state.granted_at = now;
+        return;
       }
-      for (Claim& claim : state.claims) {
-        if (!granted && !claim.awaited.empty() && !state.is_granted(claim.reach, now))
-          claim.refusal = granted.error();
-      }
+      // The others may do without the latest.
+      const auto latest = std::ranges::find_if(state.claims.rbegin(), state.claims.rend(),
+                                               std::bind_front(lacks_grant, std::cref(state)));
+      if (latest != state.claims.rend()) latest->refusal = spread.error();
     });
   }
 
-  /// One that stands may have been set up by hand, so no run has it deleted for being stopped.
   bool is_lost(const Member& member, const rented::Fleet::Census& census) const {
-    if (!state_.has_booted(member)) return false;
-    const auto found = census.find(state_.machine_of(member).id);
-    if (found == census.end()) return true;
-    const Claim* upkeep = state_.claim(upkeep_claim);
-    const bool is_spared = state_.stands(member) && !state_.shape.place.rental->spot &&
-                           (upkeep == nullptr || upkeep->refusal);
-    return !found->second && !is_spared;
+    const Machine& machine = state_.machine_of(member);
+    if (!state_.has_booted(member) || runs(machine, census)) return false;
+    return !census.contains(machine.id) || !state_.is_precious(member);
   }
 
   /// The pool's own claim also waits for all to hear of a new idle time.
@@ -154,12 +165,17 @@ class Tending {
   /// Gives the path of its agent.
   Result<std::string> visit_one(const Member& member, const rented::Fleet::Census& census) const {
     const Machine& machine = state_.machine_of(member);
-    if (!census.at(machine.id)) {
-      return fail("it has been stopped", "`muster apply` replaces it, and its disk with it");
-    }
-    TRY(tell_idle_time(service_, state_, member));
-    if (member.agent_digest == agent_digest_) return machine.agent;
-    return fleet_.logins().renew_agent(machine);
+    if (!runs(machine, census))
+      return fail("it has been stopped", "start it again, or delete it, at its cloud");
+    const auto tell = [&](const std::string& agent) {
+      return fleet_.logins()
+          .run(machine, {"/bin/sh", "-c", visit_script, "sh", rented::idle_sign,
+                         state_.idle_of(member), agent})
+          .map([&] { return agent; });
+    };
+    const Result<std::string> told = tell(machine.agent);
+    if (told && member.agent_digest == agent_digest_) return machine.agent;
+    return fleet_.logins().renew_agent(machine).and_then(tell);
   }
 
   Result<Wait> visit(const rented::Fleet::Census& census) {
@@ -173,9 +189,9 @@ class Tending {
         TRY(take_answer(due[i], *answers[i], now));
         continue;
       }
-      const Error why{.what = fmt::format("{}: {}", pool_.slot_name(due[i].slot),
-                                          answers[i].error().what),
-                      .hint = answers[i].error().hint};
+      const Error why{
+          .what = fmt::format("{}: {}", pool_.slot_name(due[i].slot), answers[i].error().what),
+          .hint = answers[i].error().hint};
       TRY(take_silence(due[i], why, now));
       wait = {why.what, silence_pause};
     }
@@ -200,7 +216,8 @@ class Tending {
     const bool is_over = at >= visited.silent_since.value_or(at) + silence_patience;
     return change([&](State& state) {
       state.amend(visited, [&](Member& member) {
-        member.silent_since = is_over ? std::nullopt : std::optional(visited.silent_since.value_or(at));
+        member.silent_since =
+            is_over ? std::nullopt : std::optional(visited.silent_since.value_or(at));
       });
       for (Claim& claim : state.claims) {
         if (is_over && waits_on(claim, visited)) claim.refusal = why;
@@ -244,13 +261,23 @@ Result<Wait> tend(const Pool& pool) {
   return Tending(pool, std::move(state), std::move(service), std::move(agent_digest)).step();
 }
 
-Result<> tell_idle_time(const Service& service, const State& state, const Member& member) {
-  // A full disk takes no new file, and must not leave an empty one.
-  constexpr const char* script =
-      R"sh(if [ "$(cat "$1" 2>/dev/null)" = "$2" ]; then touch "$1"; )sh"
-      R"sh(else echo "$2" >"$1.new" && mv "$1.new" "$1"; fi)sh";
-  return service.fleet->logins().run(
-      state.machine_of(member), {"/bin/sh", "-c", script, "sh", rented::idle_sign, state.idle_of(member)});
+Result<rented::Fleet::Census> take_census(const Service& service, const State& state) {
+  rented::Fleet::Census census = TRY(service.fleet->census(state.lease));
+  const rented::Logins& logins = service.fleet->logins();
+  for (const Machine& machine : state.lease.machines) {
+    if (machine.agent.empty() || !runs(machine, census)) continue;
+    const rented::Fleet::Presence& seen = census[machine.id];
+    const std::string address =
+        rented::route_to(seen.private_address, seen.public_address, {state.shape.options, {}})
+            .address;
+    if (!address.empty() && address != logins.address_of(machine))
+      std::ignore = logins.readdress(machine, address);
+  }
+  return census;
+}
+
+Result<> keep_awake(const Service& service, const Machine& machine) {
+  return service.fleet->logins().run(machine, {"touch", "-c", rented::idle_sign});
 }
 
 }  // namespace muster::targets::pool

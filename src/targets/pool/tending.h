@@ -8,7 +8,10 @@ namespace muster::targets::pool {
 /// or has refused it, and has no machine that is unwanted.
 Result<Wait> tend(const Pool& pool);
 
-/// Blocks. Tells a machine that has booted its idle time, which then counts from now.
-Result<> tell_idle_time(const Service& service, const State& state, const Member& member);
+/// Blocks. It also follows any machine that has a new address.
+Result<rented::Fleet::Census> take_census(const Service& service, const State& state);
+
+/// Blocks. The machine's idle time then counts from now.
+Result<> keep_awake(const Service& service, const Machine& machine);
 
 }  // namespace muster::targets::pool

@@ -67,6 +67,7 @@ Result<> fill(const Pool& pool, const Terms& terms, int count) {
   std::iota(slots.begin(), slots.end(), 0);
   TRY(pool.change([&](State& state) {
     state.terms = terms;
+    state.must_cull |= state.next_serial > 0 && !state.is_ordering();
     state.withdraw(upkeep_claim);
     state.stake({.id = upkeep_claim, .slots = slots, .awaited = slots});
     for (Member& member : state.members) {
@@ -113,15 +114,16 @@ Result<Machine> machine_to_enter(const Pool& pool, std::optional<int> slot) {
     return !state.has_booted(each) || each.slot != slot.value_or(each.slot);
   });
   std::ranges::sort(members, {}, &Member::slot);
-  const auto answers = [&](const Member& member) { return tell_idle_time(service, state, member); };
+  const auto answers = [&](const Member& member) {
+    return keep_awake(service, state.machine_of(member));
+  };
   if (!members.empty() && state.may_exist(members.front(), wall_time()) && answers(members.front()))
     return state.machine_of(members.front());
 
   const rented::Fleet::Census census =
-      members.empty() ? rented::Fleet::Census() : TRY(service.fleet->census(state.lease));
+      members.empty() ? rented::Fleet::Census() : TRY(take_census(service, state));
   for (const Member& member : members) {
-    const auto found = census.find(state.machine_of(member).id);
-    if (found == census.end() || !found->second) continue;
+    if (!runs(state.machine_of(member), census)) continue;
     TRY(service.fleet->let_caller_in(state.lease));
     TRY(answers(member));
     return state.machine_of(member);
@@ -129,7 +131,7 @@ Result<Machine> machine_to_enter(const Pool& pool, std::optional<int> slot) {
   return fail(fmt::format("pool/{} has no machine{} now", pool.name(),
                           slot ? fmt::format(" {}", *slot) : ""),
               slot.value_or(0) < state.terms.least
-                  ? "`muster apply` makes it again"
+                  ? "start it if it is stopped; if it is gone, `muster apply` makes another"
                   : "a run makes one; to keep one, raise the least of its `nodes`");
 }
 

@@ -162,6 +162,12 @@ std::string Logins::address_of(const Machine& machine) const {
   return first_line.substr(first_line.find(' ') + 1);
 }
 
+Result<> Logins::readdress(const Machine& machine, const std::string& address) const {
+  const fs::path file = host_of(machine).config_file;
+  const std::string config = TRY(read_file(file));
+  return write_file_atomically(file, "HostName " + address + config.substr(config.find('\n')));
+}
+
 Result<ssh::PoolHost> Logins::login_of(const Machine& machine) const {
   ssh::PoolHost host = host_of(machine);
   if (path_exists(host.config_file)) return host;

@@ -76,6 +76,8 @@ class Logins {
   Result<ssh::PoolHost> login_of(const Machine& machine) const;
   /// That at which it is reached. Empty if it has been given back.
   std::string address_of(const Machine& machine) const;
+  /// For one that has been stopped and started. Its host key stays pinned.
+  Result<> readdress(const Machine& machine, const std::string& address) const;
   const Environment& env() const { return env_; }
   ssh::PoolHost host_of(const Machine& machine) const;
   /// For whatever else is kept here of the machine.

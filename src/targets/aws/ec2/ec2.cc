@@ -27,6 +27,7 @@ using namespace std::chrono_literals;
 constexpr Millis surely_listed_age = 5min;
 /// The largest types take many minutes to terminate.
 constexpr Millis removal_patience = 20min;
+constexpr Millis policy_spread_time = 10s;
 
 Result<Record> record_of(const Lease& lease) {
   return lease.record.empty() ? Record{} : decode_json<Record>(lease.record);
@@ -166,11 +167,11 @@ class Ec2Target final : public rented::MachineTarget<AwsTarget> {
     const Tenancy tenancy = TRY(tenancy_of(lease));
     Census found;
     if (tenancy.now() < tenancy.record.launched_at.value_or(Instant()) + surely_listed_age) {
-      for (const Machine& machine : lease.machines) found[machine.id] = true;
+      for (const Machine& machine : lease.machines) found[machine.id] = {};
     }
     found.erase("");
     for (const Instance& each : TRY(list_instances(tenancy.region, belonging_to(lease)))) {
-      found[each.id] = each.is_alive();
+      found[each.id] = {each.is_alive(), each.private_address, each.public_address};
       if (each.is_given_back()) found.erase(each.id);
     }
     return found;
@@ -181,11 +182,11 @@ class Ec2Target final : public rented::MachineTarget<AwsTarget> {
     return advance_cull(tenancy);
   }
 
-  Result<> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
+  Result<Millis> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
     const Tenancy tenancy = TRY(tenancy_of(lease));
-    if (!tenancy.record.has_own_role) return {};
+    if (!tenancy.record.has_own_role) return 0ms;
     TRY(tenancy.region.send(set_policy(lease, needs_of_machines(lease, tenancy.record, jobs))));
-    return {};
+    return policy_spread_time;
   }
 
   Result<> let_caller_in(const Lease& lease) const override {

@@ -38,7 +38,11 @@ keep_watch() {
   until name=$(look_up 'instance/compute/name?api-version=2021-02-01&format=text'); do sleep 1; done
   while sleep 1; do
     now=$(date +%s)
-    if is_doomed || [ "$now" -ge "$vacate_at" ]; then touch $state/signs/notice; fi
+    if is_doomed || [ "$now" -ge "$vacate_at" ]; then
+      touch $state/signs/notice
+    else
+      rm -f $state/signs/notice # A pool's machine outlasts a reboot.
+    fi
     if $state/is-spent "$booted_at"; then
       delete_machine && sleep 120
       sleep 10 # Its role may take minutes to spread.

@@ -22,7 +22,8 @@ Result<bool> remove_group(Tenancy& tenancy) {
 }  // namespace
 
 Result<std::vector<Instance>> instances_of(const Tenancy& tenancy) {
-  auto all = list_instances(tenancy.subscription, tenancy.definitions().scale_set_id(), false);
+  auto all = list_instances(tenancy.subscription, tenancy.definitions().scale_set_id(),
+                            tenancy.record.site.is_public);
   if (!all && has_code(all.error(), missing_codes)) return {};
   return all;
 }

@@ -75,6 +75,13 @@ Result<Site> find_site(const Subscription& subscription, const Lease& lease, con
   site.has_premium_disks = capability(size, "PremiumIO") == "true";
   site.has_fast_network = capability(size, "AcceleratedNetworkingEnabled") == "true";
   TRY(check_quota(subscription, site, size, lease));
+  // A disk cannot be smaller than its image.
+  if (const std::string image = options.one("boot_image");
+      to_lower(image).find("/microsoft.compute/images/") != std::string::npos) {
+    const Document found = subscription.find(apis::compute, image).value_or(Document{});
+    const std::string& gb = found["properties"]["storageProfile"]["osDisk"]["diskSizeGB"].text;
+    site.disk_gb = std::max(site.disk_gb, parse_number<int>(gb).value_or(0));
+  }
   if (!site.subnet.empty() && TRY(subscription.find(apis::network, site.subnet)).children.empty()) {
     return fail(fmt::format("the subnet {} does not exist", name_in(site.subnet)));
   }

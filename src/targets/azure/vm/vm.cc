@@ -117,7 +117,8 @@ class VmTarget final : public rented::MachineTarget<AzureTarget> {
   Result<Census> census(const Lease& lease) const override {
     Census found;
     for (const Instance& each : TRY(instances_of(TRY(tenancy_of(lease)))))
-      found[each.name] = each.state != Instance::State::ended;
+      found[each.name] = {each.state != Instance::State::ended, each.private_address,
+                          each.public_address};
     return found;
   }
 
@@ -126,11 +127,11 @@ class VmTarget final : public rented::MachineTarget<AzureTarget> {
     return advance_cull(tenancy);
   }
 
-  Result<> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
+  Result<Millis> grant(const Lease& lease, std::span<const spec::Job> jobs) const override {
     const Tenancy tenancy = TRY(tenancy_of(lease));
     for (const spec::Job& job : jobs)
       TRY(wallet_.stock(*tenancy.subscription.session, tenancy.record.account.bucket, job));
-    return {};
+    return 0ms;
   }
 
   Result<> let_caller_in(const Lease& lease) const override {

@@ -131,7 +131,7 @@ class GceTarget final : public rented::MachineTarget<GcpTarget> {
     Census found;
     for (const Instance& each :
          TRY(list_instances(tenancy.project, tenancy.record.site->zone(), lease.name)))
-      found[each.name] = each.is_alive();
+      found[each.name] = {each.is_alive(), each.private_address, each.public_address};
     return found;
   }
 
@@ -141,8 +141,8 @@ class GceTarget final : public rented::MachineTarget<GcpTarget> {
   }
 
   /// The machines have what their service account has, which includes the lease's bucket.
-  Result<> grant(const Lease& /*lease*/, std::span<const spec::Job> /*jobs*/) const override {
-    return {};
+  Result<Millis> grant(const Lease& /*lease*/, std::span<const spec::Job> /*jobs*/) const override {
+    return 0ms;
   }
 
   Result<> let_caller_in(const Lease& lease) const override {
