@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
 foreach(folder base archive protocol health net clouds storage performance spot spec catalog
-               planner review agent targets resources store api controller cli simulation)
+               planner review gateway agent targets store api resources controller cli simulation)
   add_subdirectory(src/${folder})
 endforeach()
 

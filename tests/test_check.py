@@ -90,7 +90,6 @@ def test_a_field_indented_under_env_is_not_passed_over(muster: Muster) -> None:
     [
         "profile: true",
         "mounts: {ref: corpus}",
-        "kind: service",
     ],
 )
 def test_what_this_release_lacks_is_refused_rather_than_ignored(muster: Muster, text: str) -> None:
@@ -248,7 +247,7 @@ def test_json_locates_an_error(muster: Muster) -> None:
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: str(path.relative_to(REPOSITORY)))
 def test_every_example_satisfies_both_check_and_the_schema(muster: Muster, example: Path) -> None:
-    if example.parent.name != "infrastructure":  # The schema is for jobs.
+    if "\nkind: " not in example.read_text():  # The schema is for jobs.
         jsonschema.validate(yaml.safe_load(example.read_text()), SCHEMA)
     assert muster.json("check", example)["valid"]
 

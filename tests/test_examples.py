@@ -14,7 +14,7 @@ from testbed.needs import FRAMEWORKS
 from testbed.runs import host_names, wait_for_run
 
 EXAMPLES = REPOSITORY / "examples"
-JOBS = sorted(set(EXAMPLES.glob("*/*.yaml")) - set(EXAMPLES.glob("infrastructure/*")))
+JOBS = sorted(each for each in EXAMPLES.glob("*/*.yaml") if "\nkind: " not in each.read_text())
 
 pytestmark = pytest.mark.timeout(900)
 

@@ -1,79 +1,22 @@
 """Images that real Podman builds and pushes to a real registry server."""
 
-import base64
-import socket
 from contextlib import closing
-from http.client import HTTPConnection
-from subprocess import DEVNULL, Popen
-from urllib.parse import parse_qsl
 
 import pytest
 
 from fake_aws import FakeAws
 from fake_azure import FakeAzure
-from fake_cloud.server import Reply, Server
+from fake_cloud.image_store import ImageStore
 from fake_gcp import FakeGcp
-from testbed import IMAGE, require_registry, wait_for
-from testbed.commands import write_file
+from testbed import IMAGE
 from testbed.resources import actions, apply, declare, destroy, outputs
 
 DOCKERFILE = f"FROM {IMAGE}\nARG WORD\nENV WORD=$WORD\nCOPY note /note\n"
 
 
-class Registry:
-    """A real one, behind a door that admits the logins which pass `admits`.
-
-    The door also trades tokens as Azure's registries do. `pushes` counts manifests.
-    """
-
-    def __init__(self, folder):
-        self.admits = lambda user, password: (user, password) == ("me", "a-password")
-        self.pushes = 0
-        self._socket = str(folder / "registry.sock")
-        config = f"""
-            version: 0.1
-            storage: {{filesystem: {{rootdirectory: {folder}/images}}}}
-            http: {{net: unix, addr: {self._socket}}}
-        """
-        command = ["docker-registry", "serve", write_file(folder / "registry.yml", config)]
-        self._process = Popen(command, stdout=DEVNULL, stderr=DEVNULL)
-        self._door = Server(socket.create_server(("127.0.0.1", 0)), self._answer)
-        self.server = self._door.url.removeprefix("http://")
-        wait_for((folder / "registry.sock").exists, "the registry")
-
-    def close(self):
-        self._door.close()
-        self._process.kill()
-        self._process.wait()
-
-    def _answer(self, request):
-        if request.path == "/oauth2/exchange":
-            form = dict(parse_qsl(request.body.decode()))
-            assert (form["grant_type"], form["service"]) == ("access_token", self.server)
-            return Reply(200, f'{{"refresh_token": "for {form["access_token"]}"}}')
-        login = base64.b64decode(request.headers.get("authorization", "").removeprefix("Basic "))
-        if not self.admits(*login.decode().partition(":")[::2]):
-            return Reply(401, "", {"WWW-Authenticate": 'Basic realm="tests"'})
-        self.pushes += request.method == "PUT" and "/manifests/" in request.path
-        headers = {x: text for x, text in request.headers.items() if x != "transfer-encoding"}
-        headers["accept"] = "application/vnd.oci.image.manifest.v1+json"  # Podman sends several.
-        with closing(HTTPConnection(self.server)) as link:
-            link.sock = socket.socket(socket.AF_UNIX)
-            link.sock.connect(self._socket)
-            link.request(
-                request.method, f"{request.path}?{request.query_text}", request.body, headers
-            )
-            answer = link.getresponse()
-            kept = {x: text for x, text in answer.getheaders() if x != "Transfer-Encoding"}
-            return Reply(answer.status, answer.read(), kept)
-
-
 @pytest.fixture
 def server(podman_muster):
-    require_registry()
-    with closing(Registry(podman_muster.folder)) as registry:
-        with open(podman_muster.env["CONTAINERS_REGISTRIES_CONF"], "a") as config:  # noqa: PTH123
-            config.write(f'\n[[registry]]\nlocation = "{registry.server}"\ninsecure = true\n')
+    with closing(ImageStore(podman_muster.folder, podman_muster.env)) as registry:
         podman_muster.write("app/Dockerfile", DOCKERFILE)
         podman_muster.write("app/note", "first\n")
         yield registry

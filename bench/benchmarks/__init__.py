@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from bench.benchmarks import clouds, commands, footprint, logs, placement, planning, recovery, ssh
+from bench.benchmarks import (
+    clouds,
+    commands,
+    footprint,
+    logs,
+    placement,
+    planning,
+    recovery,
+    serving,
+    ssh,
+)
 from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
@@ -22,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Plan, Dstack], Iterator[Row]]] = {
     "hangs": recovery.hangs,
     "logs": logs.local,
     "logs-ssh": logs.over_ssh,
+    "gateway": serving.gateway,
     "agent": footprint.agent,
     "controller": footprint.controller,
 }

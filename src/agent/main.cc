@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/bridge.h"
 #include "agent/daemon.h"
 #include "agent/deputy/deputy.h"
 #include "agent/deputy/standalone.h"
@@ -42,6 +43,7 @@ constexpr std::string_view usage = R"(muster starts this program on each node; s
   deputy FOLDER MANDATE                stand in for the controller, in a job on a service
   standalone FOLDER MANDATE WORK       the same, in an exported job
   install ROOT                         copy this program there, for an exported job
+  bridge FILE                          start a server, and answer a platform's routes for it
   serve | keep | unpack | patch | errand   the agent itself, and its helpers)";
 
 Result<> print(std::string_view text) { return write_all(STDOUT_FILENO, text, "to stdout"); }
@@ -85,6 +87,7 @@ Result<> run(std::span<const std::string> arguments) {
   if (verb == "evict") return evict(folder);
   if (verb == "deputy" && !rest.empty()) return act_as_deputy(folder, rest[0]);
   if (verb == "standalone" && rest.size() == 2) return stand_alone(folder, rest[0], rest[1]);
+  if (verb == "bridge") return bridge(folder.path());
   if (verb == "install") return install_into(folder.path());
   if (verb == "errand") return perform_errand(arguments[1] == "linked");
   if ((verb == "unpack" || verb == "patch") && !rest.empty()) {

@@ -3,7 +3,8 @@ muster_library(cli
           job_arguments.cc job_defaults.cc json.cc places.cc quote.cc resumption.cc selection.cc
           signals.cc ssh_entries.cc strays.cc subcommand.cc submission.cc terminal.cc timer.cc
           waiting.cc
-          commands/cancel.cc commands/check.cc commands/commands.cc commands/complete.cc
+          commands/call.cc commands/cancel.cc commands/check.cc commands/commands.cc
+          commands/complete.cc commands/helpers.cc
           commands/completion.cc commands/controller.cc commands/cost.cc commands/courier.cc
           commands/doctor.cc commands/exec.cc commands/export.cc commands/extend.cc commands/gc.cc
           commands/get.cc commands/adopt.cc commands/apply.cc commands/destroy.cc commands/diff.cc
@@ -16,7 +17,8 @@ muster_library(cli
           planning/following.cc planning/json.cc planning/listing.cc planning/plan_text.cc
           planning/planning.cc planning/prices.cc planning/refresh.cc planning/replay_input.cc
           planning/requests.cc planning/shortlist.cc
-          resources/changes.cc resources/json.cc resources/pools.cc resources/text.cc
+          resources/changes.cc resources/json.cc resources/pools.cc resources/services.cc
+          resources/text.cc
           scaling/plot.cc scaling/report.cc scaling/scaling.cc scaling/speedometer.cc
           scaling/trial.cc
           sweep/flags.cc sweep/grid.cc sweep/jobs.cc sweep/launch.cc

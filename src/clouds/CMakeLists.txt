@@ -1,7 +1,7 @@
 muster_library(clouds
   SOURCES buckets.cc calls.cc images.cc jwt.cc prices.cc text_files.cc
-          aws/bucket.cc aws/client.cc aws/credentials.cc aws/ecr.cc aws/errors.cc aws/metadata.cc
-          aws/prices.cc aws/profile.cc aws/session.cc aws/signing.cc
+          aws/bucket.cc aws/client.cc aws/credentials.cc aws/ecr.cc aws/errors.cc
+          aws/event_stream.cc aws/metadata.cc aws/prices.cc aws/profile.cc aws/session.cc aws/signing.cc
           azure/credentials.cc azure/errors.cc azure/operations.cc azure/passes.cc azure/prices.cc
           azure/session.cc azure/settings.cc
           gcp/buckets.cc gcp/credentials.cc gcp/errors.cc gcp/federation.cc gcp/grants.cc

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
-#include "net/http.h"
+#include "net/streaming.h"
 
 namespace muster::net {
 namespace {
@@ -64,6 +64,32 @@ std::size_t collect_header(char* bytes, std::size_t /*one*/, std::size_t size, v
   return size;
 }
 
+/// A reply whose body is passed on as it comes, if it is a success.
+struct Flow {
+  const Sink& sink;
+  std::function<int()> status;
+  std::string& refusal;
+  Millis patience;
+  Millis heard_at = uptime();
+  Result<> outcome;
+};
+
+std::size_t pass_on(char* bytes, std::size_t one, std::size_t size, void* state) {
+  Flow& flow = *static_cast<Flow*>(state);
+  if (flow.status() / 100 != 2) return collect(bytes, one, size, &flow.refusal);
+  flow.outcome = flow.sink({bytes, size});
+  flow.heard_at = uptime();
+  return flow.outcome ? size : 0;
+}
+
+int check_silence(void* state, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                  curl_off_t /*sent*/) {
+  Flow& flow = *static_cast<Flow*>(state);
+  if (uptime() < flow.heard_at + flow.patience) return 0;
+  flow.outcome = fail(Remedy::retry, "nothing came for " + format_duration(flow.patience));
+  return 1;
+}
+
 bool may_pass(CURLcode code) {
   return code != CURLE_PEER_FAILED_VERIFICATION && code != CURLE_SSL_CACERT_BADFILE &&
          code != CURLE_URL_MALFORMAT && code != CURLE_UNSUPPORTED_PROTOCOL &&
@@ -79,7 +105,9 @@ class RealWorld final : public World {
     }
   }
 
-  Result<Response> send(const Request& request) override {
+  Result<Response> send(const Request& request) override { return exchange(request, {}); }
+
+  Result<Response> exchange(const Request& request, const Sink& sink) {
     const Url url = TRY(parse_url(request.url.substr(0, request.url.find('?'))));
     const List headers = TRY(list_of(request));
     Handle handle = take_handle();
@@ -106,18 +134,26 @@ class RealWorld final : public World {
     // One that must not be repeated says `connection: close`, and gets a connection of its own.
     if (request.headers.contains("connection")) set(CURLOPT_FRESH_CONNECT, 1L);
     set(CURLOPT_CONNECTTIMEOUT_MS, std::min(request.patience, connect_patience).count());
-    set(CURLOPT_TIMEOUT_MS, request.patience.count());
     set(CURLOPT_ERRORBUFFER, complaint.data());
-    set(CURLOPT_WRITEFUNCTION, collect);
-    set(CURLOPT_WRITEDATA, &response.body);
     set(CURLOPT_HEADERFUNCTION, collect_header);
     set(CURLOPT_HEADERDATA, &response.headers);
+    Flow flow{sink, [&] { return status_of(handle); }, response.body, request.patience};
+    if (sink) {
+      set(CURLOPT_WRITEFUNCTION, pass_on);
+      set(CURLOPT_WRITEDATA, &flow);
+      set(CURLOPT_XFERINFOFUNCTION, check_silence);
+      set(CURLOPT_XFERINFODATA, &flow);
+      set(CURLOPT_NOPROGRESS, 0L);
+    } else {
+      set(CURLOPT_WRITEFUNCTION, collect);
+      set(CURLOPT_WRITEDATA, &response.body);
+      set(CURLOPT_TIMEOUT_MS, request.patience.count());
+    }
 
     const CURLcode code = curl_.perform(handle.get());
-    std::int64_t status = 0;
-    curl_.get(handle.get(), CURLINFO_RESPONSE_CODE, &status);
-    response.status = static_cast<int>(status);
+    response.status = status_of(handle);
     give_back(std::move(handle));
+    TRY(std::move(flow.outcome));
     if (code == CURLE_OK) return response;
     return fail(may_pass(code) ? Remedy::retry : Remedy::ask_user,
                 fmt::format("no answer from {}: {}", url.authority,
@@ -128,6 +164,12 @@ class RealWorld final : public World {
   void sleep(Millis span) override { std::this_thread::sleep_for(span); }
 
  private:
+  int status_of(const Handle& handle) const {
+    std::int64_t status = 0;
+    curl_.get(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+    return static_cast<int>(status);
+  }
+
   Result<List> list_of(const Request& request) const {
     List list(curl_.append(nullptr, "Expect:"), curl_.free_list);
     for (const auto& [name, value] : request.headers) {
@@ -160,14 +202,20 @@ class RealWorld final : public World {
   std::vector<Handle> idle_;
 };
 
-}  // namespace
-
-Result<std::unique_ptr<World>> open_real_world(const Environment& env) {
+Result<std::unique_ptr<RealWorld>> open(const Environment& env) {
   static const Curl curl;
   if (!curl.is_loaded()) {
     return fail("libcurl.so.4 is not installed", "on Debian and Ubuntu it is in libcurl4");
   }
   return std::make_unique<RealWorld>(curl, env);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<World>> open_real_world(const Environment& env) { return TRY(open(env)); }
+
+Result<Response> stream(const Request& request, const Environment& env, const Sink& sink) {
+  return TRY(open(env))->exchange(request, sink);
 }
 
 }  // namespace muster::net

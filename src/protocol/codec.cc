@@ -3,6 +3,7 @@
 #include "protocol/host_facts.h"
 #include "protocol/link.h"
 #include "protocol/mailbox.h"
+#include "protocol/serving.h"
 #include "protocol/tags.h"
 
 MUSTER_CBOR_CODEC(muster::protocol::Event);
@@ -13,4 +14,5 @@ MUSTER_CBOR_CODEC(muster::protocol::Orders);
 MUSTER_CBOR_CODEC(muster::protocol::Past);
 MUSTER_JSON_CODEC(muster::protocol::HostFacts);
 MUSTER_JSON_CODEC(muster::protocol::Mandate);
+MUSTER_JSON_CODEC(muster::protocol::Serving);
 MUSTER_JSON_CODEC(muster::protocol::Tags);

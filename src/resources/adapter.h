@@ -108,16 +108,21 @@ class Registry {
 /// What each adapter tells the engine. Lists have spaces between their words.
 struct Kind {
   std::string_view name;
-  std::string_view service;     ///< In `where`. Empty for a kind that has none.
-  std::string_view cloud;       ///< In `muster adopt --where`.
-  std::string_view example;     ///< Of `where`. It has a zone if one is needed.
-  std::string_view fields;      ///< Beside `kind`, `name` and `where`.
-  std::string_view refers_to;   ///< Kinds, each by a field of that name.
-  std::string_view fixed;       ///< The settings that only a replacement can change.
-  std::string_view changeable;  ///< If there are any, all other settings are fixed.
+  std::string_view service;        ///< In `where`. Empty for a kind that has none.
+  std::string_view cloud;          ///< In `muster adopt --where`.
+  std::string_view example;        ///< Of `where`. It has a zone if one is needed.
+  std::string_view fields;         ///< Beside `kind`, `name` and `where`.
+  std::string_view common_fields;  ///< More of them, which it has at every service.
+  std::string_view refers_to;      ///< Kinds, each by a field of that name.
+  std::string_view fixed;          ///< The settings that only a replacement can change.
+  std::string_view changeable;     ///< If there are any, all other settings are fixed.
+  /// A setting that stands for those which the provider cannot be asked for.
+  std::string_view summary;
   bool is_only_forgotten = false;
   bool can_be_retagged = true;
   bool may_have_zone = false;
+  /// Its `region` is whatever follows the service in `where`, for the adapter to check.
+  bool reads_own_where = false;
   std::unique_ptr<Adapter> (*open)(const Scene&);
 };
 

@@ -27,6 +27,7 @@ class Task {
       : execution_(execution),
         clock_(clock),
         adapter_(adapter),
+        former_(record),
         record_(record != nullptr ? *record : Record{.since = wall_time()}) {
     record_.resource = std::move(resource);
   }
@@ -84,7 +85,9 @@ class Task {
         record_.since = wall_time();
       }
       TRY(execution_.records.write(record_));
-      TRY(adapter_.make(resource(), seen));
+      const Result<> made = adapter_.make(resource(), seen);
+      if (!made && !kind.summary.empty()) std::ignore = record_rollback(std::string(kind.summary));
+      TRY(Result<>(made));
       TRY(net::poll_until_done(clock_, consistency_patience, [&]() -> Result<std::string> {
         seen = TRY(look_when_settled());
         return lacks();
@@ -93,6 +96,19 @@ class Task {
     if (seen) record_.resource.outputs = seen->outputs;
     tell_of_end(is_new ? "created" : "updated");
     return {};
+  }
+
+  /// One that failed may have been put back as it was, which its summary then shows.
+  Result<> record_rollback(const std::string& summary) const {
+    const std::optional<Sighting> seen = TRY(adapter_.look(resource()));
+    if (!seen) {
+      adapter_.disconnect(resource());
+      return execution_.records.erase(resource());
+    }
+    const bool is_as_before =
+        former_ != nullptr && former_->resource.lies_with(resource()) &&
+        value_of(seen->settings, summary) == former_->resource.setting(summary);
+    return is_as_before ? execution_.records.write(*former_) : Result<>();
   }
 
   Result<std::optional<Sighting>> look_when_settled() const {
@@ -112,6 +128,7 @@ class Task {
   const Execution& execution_;
   net::World& clock_;
   const Adapter& adapter_;
+  const Record* former_;
   Record record_;
   Millis start_ = uptime();
 };

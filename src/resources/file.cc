@@ -57,6 +57,10 @@ Result<> read_where(const Field& fields, Resource& resource) {
     return field->refuse(
         fmt::format("this release has no {} at {}", resource.kind, cite(resource.service)), hint);
   }
+  if ((*kind)->reads_own_where) {
+    if (parts.size() > 1) resource.region = TRY(field->text()).substr(resource.service.size() + 1);
+    return {};
+  }
   const std::string_view example = (*kind)->example;
   const bool has_zone =
       split(example, '/').size() == 3 || ((*kind)->may_have_zone && parts.size() > 2);
@@ -86,8 +90,10 @@ Result<Draft> draft_of(const spec::Node& document) {
   const Kind* kind = TRY(kind_of(resource));
   spec::Vocabulary vocabulary{.paths = {"kind", "name"}};
   if (!kind->service.empty()) vocabulary.paths.emplace_back("where");
-  for (const std::string_view key : split(kind->fields, ' ')) {
-    if (!key.empty()) vocabulary.paths.emplace_back(key);
+  for (const std::string_view keys : {kind->fields, kind->common_fields}) {
+    for (const std::string_view key : split(keys, ' ')) {
+      if (!key.empty()) vocabulary.paths.emplace_back(key);
+    }
   }
   TRY(fields.check_keys(vocabulary, ""));
 
@@ -192,7 +198,9 @@ bool declares_resources(const spec::Source& source) {
   if (!documents || documents->empty()) return false;
   const Field first(documents->front());
   const auto kind = first.find("kind");
-  return kind && to_lower(kind->value().text()) != "job" && !first.find("run");
+  const std::string name = kind ? to_lower(kind->value().text()) : "job";
+  // One with a `run` and a kind that is misspelt gets a job's errors.
+  return name != "job" && (!first.find("run") || std::ranges::count(kind_names(), name) > 0);
 }
 
 bool is_name(std::string_view text) {

@@ -90,8 +90,9 @@ Result<> read_machine_type(const Declaration& declaration, const Scene& scene,
   const auto type = fields.find("instance_type");
   const auto gpus = fields.find("gpus");
   if (!type && !gpus)
-    return fields.refuse(fmt::format("{} needs `gpus` or `instance_type`",
-                                     pool.kind == "pool" ? "a pool" : "the machine that bakes it"));
+    return fields.refuse(
+        fmt::format("{} needs `gpus` or `instance_type`",
+                    pool.kind == "image" ? "the machine that bakes it" : "a " + pool.kind));
   if (type) {
     TRY(type->as([&](const std::string& name) { return prices->check_instance_type(name); }));
     std::erase_if(offers,

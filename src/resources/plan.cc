@@ -61,11 +61,26 @@ std::optional<Error> refusal_to_adopt(const Step& step, const Sighting& seen, co
   return std::nullopt;
 }
 
+/// Says what lies behind a change of the kind's summary.
+void add_unseen_differences(Step& step, const Sighting& seen, const Resource& applied) {
+  Settings all = applied.settings;
+  all.insert(step.resource.settings.begin(), step.resource.settings.end());
+  for (const auto& [setting, unused] : all) {
+    const std::string from = applied.setting(setting);
+    const std::string to = step.resource.setting(setting);
+    if (from != to && !seen.settings.contains(setting))
+      step.differences.push_back({setting, from, to.empty() ? "none" : to});
+  }
+}
+
 void compare(Step& step, const Finding& wanted, const Sighting& seen, const Record* applied) {
   step.before = wanted.seen_price;
   step.differences = differences_between(seen, wanted.resource, *wanted.kind);
   for (Difference& each : step.differences)
     each.is_drift = applied != nullptr && applied->resource.setting(each.setting) == each.to;
+  if (applied != nullptr &&
+      std::ranges::count(step.differences, wanted.kind->summary, &Difference::setting) > 0)
+    add_unseen_differences(step, seen, applied->resource);
   if (seen.condition == Condition::broken) {
     replace(step, wanted.resource, "it has failed: " + seen.trouble);
   } else if (std::ranges::any_of(step.differences, &Difference::is_fixed)) {

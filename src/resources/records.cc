@@ -1,20 +1,18 @@
 #include "resources/records.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <fmt/core.h>
 
 #include "base/codec_impl.h"
 #include "base/text.h"
+#include "targets/sole_lock.h"
 
 namespace muster::resources {
 
 Result<Fd> Records::lock(void (*before_waiting)()) const {
   TRY(make_private_folder(folder_));
-  Fd file = TRY(open_file(folder_ / "lock", O_RDWR | O_CREAT));
-  if (::flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (Fd file = TRY(targets::try_lock(folder_ / "lock"))) return file;
   before_waiting();
   return lock_file(folder_ / "lock");
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/home.h"
 #include "base/time.h"
 #include "resources/resource.h"
@@ -34,6 +35,7 @@ class Records {
   Result<Fd> lock(void (*before_waiting)()) const;
 
   Result<RecordMap> all() const;
+  bool has(const Resource& resource) const { return path_exists(file_of(resource)); }
   Result<> write(const Record& record) const;
   Result<> erase(const Resource& resource) const;
 

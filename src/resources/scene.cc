@@ -9,17 +9,26 @@
 #include "resources/aws/kinds.h"
 #include "resources/azure/kinds.h"
 #include "resources/gcp/kinds.h"
+#include "resources/hosts/replicas.h"
 #include "resources/images/image.h"
+#include "resources/kubernetes/deployment.h"
 #include "targets/registry.h"
 
 namespace muster::resources {
 
 std::span<const Kind> all_kinds() {
-  static const std::array kinds{
-      aws::bucket,     gcp::bucket,   azure::bucket,     aws::registry,     gcp::registry,
-      azure::registry, images::image, aws::ami,          gcp::disk_image,   azure::managed_image,
-      gcp::network,    gcp::cluster,  aws::machine_pool, gcp::machine_pool, azure::machine_pool,
-      gcp::node_pool,  azure::compute};
+  static const std::array kinds{aws::bucket,         gcp::bucket,
+                                azure::bucket,       aws::registry,
+                                gcp::registry,       azure::registry,
+                                images::image,       aws::ami,
+                                gcp::disk_image,     azure::managed_image,
+                                gcp::network,        gcp::cluster,
+                                aws::machine_pool,   gcp::machine_pool,
+                                azure::machine_pool, gcp::node_pool,
+                                azure::compute,      hosts::on_this_machine,
+                                hosts::on_ssh_hosts, kubernetes::deployment,
+                                aws::endpoint,       gcp::endpoint,
+                                azure::endpoint};
   return kinds;
 }
 

@@ -24,7 +24,8 @@ struct Unavailable {
 };
 
 constexpr std::array<Unavailable, 3> unavailable{{
-    {"kind", "only jobs can be run", is_not_job, "a `kind` other than `job`"},
+    {"kind", "only jobs can be run; `muster apply` takes the others", is_not_job,
+     "running a `kind` other than `job`"},
 
     // Those that may stand elsewhere are resolved before a job is loaded.
     {"where registry_auth mounts mounts.from", "write the value itself; a pool is pool/NAME",

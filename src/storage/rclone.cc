@@ -183,8 +183,11 @@ Result<ExitStatus> Rclone::run_once(const Call& call, RcloneLog& log) {
   Pipe out = TRY(make_pipe());
   Pipe err = TRY(make_pipe());
   const Fd secret = TRY(memory_file_of(settings_.secret_file));
-  const pid_t child = TRY(spawn_tied(
-      command(arguments), {input.get(), out.writer.get(), err.writer.get(), secret.get()}));
+  Command own = command(arguments);
+  // Most calls are brief, and Go would spend a fifth of one on collecting garbage.
+  own.env.insert({{"GOGC", "1000"}, {"GOMEMLIMIT", "1GiB"}});
+  const pid_t child =
+      TRY(spawn_tied(own, {input.get(), out.writer.get(), err.writer.get(), secret.get()}));
   out.writer.close();
   err.writer.close();
 

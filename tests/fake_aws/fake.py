@@ -8,10 +8,10 @@ from botocore.config import Config
 from fake_aws import s3_wire, wire
 from fake_aws.account import key_variables
 from fake_aws.faults import RefusalError, insist
+from fake_aws.hosting import INVOCATION, Hosting
 from fake_aws.metadata import Metadata, is_metadata
 from fake_aws.prices import Prices
 from fake_aws.s3_buckets import S3Buckets
-from fake_aws.sagemaker import SageMaker
 from fake_aws.shapes import session
 from fake_aws.signatures import authenticate
 
@@ -27,7 +27,7 @@ class Call:
     parameters: dict
 
 
-class FakeAws(Metadata, SageMaker, Prices, S3Buckets):
+class FakeAws(Metadata, Hosting, Prices, S3Buckets):
     """Every service, at `url`, which also serves as an HTTP proxy to itself.
 
     With a `bed`, instances and jobs run on its hosts. `StandIn` tells of `url` and `close`.
@@ -67,6 +67,8 @@ class FakeAws(Metadata, SageMaker, Prices, S3Buckets):
     def _respond(self, request):
         if is_metadata(request):
             return self._tell_metadata(request), None
+        if INVOCATION.fullmatch(request.path):
+            return self._invoke(request), None
         is_s3 = request.method != "POST" or "/s3/aws4" in request.headers.get("authorization", "")
         protocol = s3_wire if is_s3 else wire
         operation, parameters = protocol.read_request(request)

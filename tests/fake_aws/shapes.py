@@ -16,6 +16,7 @@ CLASSES = {
     "M": "",
     "N": "0-9",
     "P": re.escape("".join(sorted(set(string.punctuation) - set("$+<=>^`|~")))),
+    "Print": " -~",
     "S": re.escape("$+<=>^`|~"),
     "Z": " ",
 }
@@ -68,4 +69,6 @@ def _check_limits(value, shape, path):
 
 @cache
 def _compile(pattern):
+    pattern = pattern.replace(r"\uD800\uDC00-\uDBFF\uDFFF", r"\U00010000-\U0010ffff")
+    pattern = re.sub(r"^(\\p\{Print\})", r"[\1]", pattern)
     return re.compile(re.sub(r"\\p\{(\w+)\}", lambda found: CLASSES[found[1]], pattern), re.ASCII)

@@ -12,7 +12,7 @@ from botocore.credentials import Credentials
 from fake_aws.faults import insist
 
 AUTHORIZATION = re.compile(
-    r"AWS4-HMAC-SHA256 Credential=(\w+)/\d{8}/([\w-]+)/(\w+)/aws4_request, ?"
+    r"AWS4-HMAC-SHA256 Credential=(\w+)/\d{8}/([\w-]+)/([\w-]+)/aws4_request, ?"
     r"SignedHeaders=([\w;-]+), ?Signature=(\w+)"
 )
 

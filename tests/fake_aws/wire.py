@@ -16,6 +16,8 @@ SERVICES = {
     "AWSPriceListService": "pricing",
     "AmazonEC2ContainerRegistry_V20150921": "ecr",
     "AmazonSSM": "ssm",
+    "AnyScaleFrontendService": "application-autoscaling",
+    "Logs_20140328": "logs",
     "SageMaker": "sagemaker",
     "ServiceQuotasV20190624": "service-quotas",
 }

@@ -5,11 +5,12 @@ import re
 from contextlib import ExitStack
 
 from fake_azure.blobs import Blobs
+from fake_azure.endpoints import SCORING_PATH, Endpoints
 from fake_azure.entra import MANAGEMENT, openid_configuration, read_form
 from fake_azure.faults import RefusalError, insist, json_reply, only
 from fake_azure.groups import Groups
 from fake_azure.images import Images
-from fake_azure.jobs import HISTORY_PATH, Jobs
+from fake_azure.jobs import HISTORY_PATH
 from fake_azure.logins import Logins
 from fake_azure.metadata import is_metadata
 from fake_azure.prices import PRICES_PATH, Prices
@@ -23,7 +24,7 @@ from fake_cloud.server import Reply
 from testbed.commands import scratch_folder
 
 # A new service is a subclass of `Subscription` with methods marked by `serves`, and goes here.
-SERVICES = (Jobs, Logins, Blobs, Workflows, Images, Registries, Groups, Prices)
+SERVICES = (Endpoints, Logins, Blobs, Workflows, Images, Registries, Groups, Prices)
 
 
 class FakeAzure(*SERVICES):
@@ -84,6 +85,8 @@ class FakeAzure(*SERVICES):
         call, path = Call(request), request.path
         if is_metadata(request):
             return self._tell_metadata(call), call.fault
+        if path.startswith(SCORING_PATH):
+            return self._score(request), None
         if path == DISCOVERY_PATH:
             return json_reply({"api": call.root, "history": call.root}), None
         if path.endswith("/v2.0/.well-known/openid-configuration"):

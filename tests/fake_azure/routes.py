@@ -10,6 +10,7 @@ VERSIONS = {
     "Microsoft.Authorization": ("2022-04-01",),
     "Microsoft.Compute": ("2024-07-01",),
     "Microsoft.ContainerRegistry": ("2023-07-01",),
+    "Microsoft.Insights": ("2022-10-01",),
     "Microsoft.Logic": ("2019-05-01",),
     "Microsoft.MachineLearningServices": ("2025-09-01",),
     "Microsoft.ManagedIdentity": ("2023-01-31",),

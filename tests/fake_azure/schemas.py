@@ -30,6 +30,9 @@ SOURCES = {
             "workspaces/computes": "ComputeResource",
             "workspaces/environments/versions": "EnvironmentVersion",
             "workspaces/jobs": "JobBase",
+            "workspaces/models/versions": "ModelVersion",
+            "workspaces/onlineEndpoints": "OnlineEndpoint",
+            "workspaces/onlineEndpoints/deployments": "OnlineDeployment",
         },
     ),
     "Microsoft.Network": (

@@ -147,7 +147,7 @@ class Workspaces(Accounts):
 
     @serves("PUT", f"{WITHIN}/environments/*/versions/*")
     def _put_environment(self, call):
-        only(call.body["properties"], f"{ABOUT} image osType")
+        only(call.body["properties"], f"{ABOUT} image inferenceConfig osType")
         insist(
             call.body["properties"].get("image"), "UserError", "An image or a build is required."
         )

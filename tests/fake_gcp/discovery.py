@@ -16,6 +16,7 @@ VERSIONS = {
     "compute": "v1",
     "container": "v1",
     "iamcredentials": "v1",
+    "logging": "v2",
     "serviceusage": "v1beta1",
     "storage": "v1",
 }

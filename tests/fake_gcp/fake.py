@@ -13,6 +13,7 @@ from fake_cloud.server import Reply
 from fake_gcp.artifacts import Artifacts
 from fake_gcp.billing import Billing
 from fake_gcp.discovery import VERSIONS, api_named
+from fake_gcp.endpoints import PREDICTION, Endpoints
 from fake_gcp.faults import RefusalError, insist, json_reply, only
 from fake_gcp.gke import Gke
 from fake_gcp.groups import Groups
@@ -23,23 +24,22 @@ from fake_gcp.oauth import TOKEN_PATHS, Oauth, read_form
 from fake_gcp.objects import split_upload
 from fake_gcp.project import NUMBER, PROJECT, Call, endpoint_variables
 from fake_gcp.resource_manager import ResourceManager
-from fake_gcp.vertex import Vertex
 from testbed.commands import scratch_folder, write_file
 
 # Any other parameter of a query is a violation, even if the discovery document has it.
 MODELLED_QUERY = """
-    alt currencyCode delimiter destinationPredefinedAcl fields filter forceCreate generation
-    ifGenerationMatch maxResults name optionsRequestedPolicyVersion pageSize pageToken permissions
-    port predefinedAcl prefix prettyPrint project projection queryPath readMask repositoryId
-    requestId returnPartialSuccess sourceGeneration start startOffset updateMask uploadType
-    variableKey versions view
+    alt currencyCode delimiter destinationPredefinedAcl endpointId fields filter forceCreate
+    generation ifGenerationMatch maxResults name optionsRequestedPolicyVersion pageSize pageToken
+    permissions port predefinedAcl prefix prettyPrint project projection queryPath readMask
+    repositoryId requestId returnPartialSuccess sourceGeneration start startOffset updateMask
+    uploadType variableKey versions view
 """
 
 # A new service is a subclass of `Project` with methods marked by `serves`, and goes here.
 SERVICES = (
     Artifacts,
     Billing,
-    Vertex,
+    Endpoints,
     Gke,
     Images,
     Groups,
@@ -113,6 +113,8 @@ class FakeGcp(*SERVICES):
             if request.path in TOKEN_PATHS:
                 call.action, call.body = TOKEN_PATHS[request.path], read_form(request)
                 reply = self._admit(call) or self._grant(call)
+            elif PREDICTION.fullmatch(request.path):
+                reply = self._stream_raw_predict(request)
             elif name == "storage" and "upload_id" in request.query:
                 reply = self._continue_upload(request)
             else:

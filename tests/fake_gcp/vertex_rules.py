@@ -38,7 +38,7 @@ def check_job(job):
 def _check_pool(pool):
     only(pool, "containerSpec diskSpec machineSpec pythonPackageSpec replicaCount")
     insist(int(pool.get("replicaCount", 0)) > 0, "A worker pool needs a replica count.")
-    kind = _check_machine(pool.get("machineSpec", {}))
+    kind = check_machine(pool.get("machineSpec", {}))
     disk = pool.get("diskSpec", {})
     allowed = {"pd-ssd", "pd-standard", "hyperdisk-balanced"} & set(kind.boot_disks)
     is_allowed = "bootDiskType" not in disk or disk["bootDiskType"] in allowed
@@ -63,7 +63,7 @@ def _check_pool(pool):
         insist(re.fullmatch(IMAGE, task["imageUri"]), f"Invalid image URI {task['imageUri']}.")
 
 
-def _check_machine(machine):
+def check_machine(machine):
     only(machine, "acceleratorCount acceleratorType machineType reservationAffinity")
     name = machine.get("machineType")
     insist(name in TYPES and name not in TOO_SMALL, f'Machine type "{name}" is not supported.')

@@ -2,7 +2,7 @@
 
 import ctypes
 import socket
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -45,18 +45,24 @@ class Stack:
         """
         run(*self.prefix, "nft", "--file", "-", stdin=rules)
 
-    def listen(self) -> socket.socket:
-        """A socket of this process that listens on a free port of the stack's address."""
+    def listen(self, address: str | None = None, port: int = 0) -> socket.socket:
+        """A socket of this process that listens there: by default on a free port of its address."""
+        return self._inside(lambda: socket.create_server((address or self.address, port)))
 
-        def enter_and_listen() -> socket.socket:
+    def connect(self, address: str, port: int, timeout: float) -> socket.socket:
+        """A socket of this process that is connected from there."""
+        return self._inside(lambda: socket.create_connection((address, port), timeout))
+
+    def _inside(self, make: Callable[[], socket.socket]) -> socket.socket:
+        def enter_and_make() -> socket.socket:
             with Path(f"/proc/{self.pid}/ns/net").open() as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0):
                     raise OSError(ctypes.get_errno(), "setns")
-            return socket.create_server((self.address, 0))
+            return make()
 
         # Only the thread moves, and the socket stays where it was made.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(enter_and_listen).result()
+            return thread.submit(enter_and_make).result()
 
     def close(self) -> None:
         self._namespace.close()

@@ -6,6 +6,7 @@
 #include "cli/job_arguments.h"
 #include "cli/json.h"
 #include "cli/quote.h"
+#include "cli/resources/changes.h"
 #include "resources/file.h"
 
 namespace muster::cli {
@@ -15,15 +16,6 @@ Result<int> report_json(const Result<CheckedJob>& checked) {
   TRY(print(check_json(checked)));
   if (checked) return exit_status::ok;
   return Unexpected(checked.error());
-}
-
-/// A pipe can be read only once, and is taken for a job.
-std::optional<spec::Source> resource_file_in(const Arguments& arguments) {
-  std::error_code unknown;
-  if (arguments.operands().empty() || !fs::is_regular_file(arguments.operands().front(), unknown))
-    return std::nullopt;
-  const Result<spec::Source> source = spec::read_source(arguments.operands().front());
-  return source && resources::declares_resources(*source) ? std::optional(*source) : std::nullopt;
 }
 
 Result<int> check_resources(const spec::Source& source, const Arguments& arguments) {

@@ -31,6 +31,7 @@ Subcommand diff_command();
 Subcommand apply_command();
 Subcommand destroy_command();
 Subcommand adopt_command();
+Subcommand call_command();
 Subcommand offers_command();
 Subcommand predict_command();
 Subcommand replay_command();
@@ -42,6 +43,8 @@ Subcommand help_command();
 Subcommand complete_command();
 Subcommand controller_command();
 Subcommand courier_command();
+Subcommand steward_command();
+Subcommand reaper_command();
 
 inline Flag json_flag(std::string_view help) { return {.name = "--json", .help = help}; }
 

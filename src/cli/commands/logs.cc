@@ -5,6 +5,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/logs/follower.h"
+#include "cli/resources/services.h"
 #include "cli/selection.h"
 
 namespace muster::cli {
@@ -38,6 +39,8 @@ Result<int> perform(const Arguments& arguments) {
   if (arguments.has("--raw") && arguments.has("--json")) {
     return bad_input("give either `--raw` or `--json`, not both");
   }
+  if (const auto service = service_named_by(arguments.operands().front()))
+    return print_service_logs(*service, arguments);
   api::Client client = TRY(own_client());
   const api::Run run = TRY(find_run(client, arguments.operands().front()));
   const Follower::Options options{.filter = TRY(filter_for(run, arguments)),
@@ -63,7 +66,7 @@ Subcommand logs_command() {
       .summary = "Print a run's output",
       .details =
           "When several processes are shown, each line says whose it is. Ctrl-C only stops\n"
-          "the printing.",
+          "the printing. For service/NAME, it prints each replica's last lines.",
       .operands = {run_operand()},
       .flags =
           {{.name = "--follow", .letter = 'f', .help = "Keep printing until the run ends"},

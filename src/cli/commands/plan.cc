@@ -11,6 +11,7 @@
 #include "cli/planning/plan_text.h"
 #include "cli/planning/planning.h"
 #include "cli/planning/requests.h"
+#include "cli/resources/services.h"
 #include "cli/text/diagnostic.h"
 #include "planner/handover.h"
 #include "resources/references.h"
@@ -77,6 +78,8 @@ Result<int> print_requests(const Arguments& arguments) {
 }
 
 Result<int> perform(const Arguments& arguments) {
+  if (const auto source = resource_file_in(arguments))
+    return plan_services(source->path, arguments);
   if (arguments.has("--requests")) return print_requests(arguments);
   const std::optional<int> top = TRY(arguments.number("--top", 1));
   const Environment env = current_environment();
@@ -130,7 +133,8 @@ Subcommand plan_command() {
       .summary = "See where a job fits, and what finishing it would cost",
       .details =
           "Ranks offers by the cost of finishing if the job has a `model`, and else by price.\n"
-          "It needs no account and no network. Exits with 2 if no offer will do.",
+          "It needs no account and no network. Exits with 2 if no offer will do. For a\n"
+          "service, it tells which GPUs hold the model, and what each place would cost.",
       .operands = {job_file_operand()},
       .command_help = job_command_help,
       .flags =

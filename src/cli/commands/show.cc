@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/json.h"
+#include "cli/resources/services.h"
 #include "cli/selection.h"
 #include "cli/text/run_details.h"
 
@@ -7,6 +8,8 @@ namespace muster::cli {
 namespace {
 
 Result<int> perform(const Arguments& arguments) {
+  if (const auto service = service_named_by(arguments.operands().front()))
+    return show_service(*service, arguments);
   api::Client client = TRY(own_client());
   const api::Run run = TRY(find_run(client, arguments.operands().front()));
   if (arguments.has("--json")) return report(run_json(run));
@@ -19,6 +22,7 @@ Subcommand show_command() {
   return {
       .name = "show",
       .summary = "Show a run's state, progress, limits and timeline",
+      .details = "For service/NAME, it shows the URL, and each version's traffic and replicas.",
       .operands = {run_operand()},
       .flags = {json_flag("Print the run as JSON")},
       .examples = {{"Show the newest run with this name", "muster show llama"},

@@ -9,6 +9,7 @@
 #include "cli/resources/pools.h"
 #include "cli/resources/text.h"
 #include "cli/text/diagnostic.h"
+#include "resources/services/expiry.h"
 
 namespace muster::cli {
 namespace {
@@ -67,6 +68,11 @@ Result<resources::RecordMap> recorded_resources() {
   const Home home = TRY(Home::of(current_environment()));
   resources::RecordMap records = TRY(resources::Records(home).all());
   count_machines(records, home);
+  // A restart of this machine has ended those that were waiting.
+  for (const auto& [key, record] : records) {
+    if (record.resource.kind == "service")
+      resources::services::ensure_reaper(home, record.resource.name, current_environment());
+  }
   return records;
 }
 
@@ -74,6 +80,14 @@ Result<std::string> resources_below(bool follows_table) {
   const std::string table =
       format_records(TRY(recorded_resources()), wall_time(), stdout_palette());
   return follows_table && !table.empty() ? "\n" + table : table;
+}
+
+std::optional<spec::Source> resource_file_in(const Arguments& arguments) {
+  std::error_code unknown;
+  if (arguments.operands().empty() || !fs::is_regular_file(arguments.operands().front(), unknown))
+    return std::nullopt;
+  const Result<spec::Source> source = spec::read_source(arguments.operands().front());
+  return source && resources::declares_resources(*source) ? std::optional(*source) : std::nullopt;
 }
 
 Operand resource_file_operand() {
@@ -133,6 +147,11 @@ Result<int> carry_out(const std::vector<Step>& steps, const Estate& estate, cons
     if (const std::optional<Error>& failure = outcomes[i].failure) {
       say_failure(steps[i].resource, *failure);
       status = exit_status::could_not;
+    } else if (steps[i].after.most > 0 && steps[i].action != resources::Action::keep &&
+               outcomes[i].outputs.contains("expires_at")) {
+      say(format_warning({.what = steps[i].resource.key() +
+                                  " is ended by this machine, and bills on while that is off"},
+                         stderr_palette()));
     }
   }
   if (status != exit_status::ok)

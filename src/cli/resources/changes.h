@@ -26,6 +26,10 @@ Result<resources::RecordMap> recorded_resources();
 /// Their table, to end a report with.
 Result<std::string> resources_below(bool follows_table);
 
+/// The first operand, if that declares things that stay. A pipe can be read only once, and is taken
+/// for a job.
+std::optional<spec::Source> resource_file_in(const Arguments& arguments);
+
 Operand resource_file_operand();
 Flag adopt_flag();
 Flag deletion_force_flag();

@@ -18,14 +18,6 @@ using resources::Price;
 using resources::Step;
 using targets::rented::hours_per_month;
 
-std::string format_price(const Price& price, double hours) {
-  if (!price.is_known) return "unknown";
-  if (price.most == 0) return price.is_metered ? "by use" : "free";
-  std::string text = format_usd(price.least * hours);
-  if (price.most > price.least) text += " to " + format_usd(price.most * hours);
-  return price.is_metered ? text + " + use" : text;
-}
-
 std::string format_change(double usd_per_hour) {
   const char* sign = usd_per_hour < 0 ? "-" : "+";
   return fmt::format("{0}{1} an hour, {0}{2} a month", sign, format_usd(std::abs(usd_per_hour)),
@@ -75,6 +67,14 @@ std::string format_step(const Step& step, Palette palette) {
 }
 
 }  // namespace
+
+std::string format_price(const Price& price, double hours) {
+  if (!price.is_known) return "unknown";
+  if (price.most == 0) return price.is_metered ? "by use" : "free";
+  std::string text = format_usd(price.least * hours);
+  if (price.most > price.least) text += " to " + format_usd(price.most * hours);
+  return price.is_metered ? text + " + use" : text;
+}
 
 bool has_changes(std::span<const Step> steps) {
   return std::ranges::any_of(steps, [](const Step& step) { return step.action != Action::keep; });

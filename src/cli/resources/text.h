@@ -13,6 +13,8 @@ std::string_view verb_of(resources::Action action);
 /// What all will cost, less what all costs now.
 resources::Price change_in_price(std::span<const resources::Step> steps);
 
+/// For so many hours. This alone is no whole line.
+std::string format_price(const resources::Price& price, double hours);
 /// Those that change something, and the change in cost.
 std::string format_steps(std::span<const resources::Step> steps, Palette palette);
 std::string format_outputs(std::span<const resources::Step> steps,

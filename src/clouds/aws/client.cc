@@ -17,7 +17,9 @@ std::string joined(std::string_view endpoint, std::string_view path) {
   return fmt::format("{}{}", endpoint, path);
 }
 
-bool has_no_result(std::string_view action) { return action.starts_with("Stop"); }
+bool has_no_result(std::string_view action) {
+  return action.starts_with("Stop") || action.starts_with("Delete");
+}
 
 }  // namespace
 
@@ -62,21 +64,37 @@ Result<std::string> Client::endpoint(const Service& service, const std::string& 
                      region.starts_with("cn-") ? ".cn" : "");
 }
 
-Result<net::Response> Client::send_signed(net::Request request, const Service& service,
-                                          const std::string& region) const {
+Result<std::string> Client::url_of(const Service& service, const std::string& region,
+                                   std::string_view path) const {
+  return joined(TRY(endpoint(service, region)), path);
+}
+
+Result<> Client::sign(net::Request& request, const Service& service,
+                      const std::string& region) const {
   request.ca_bundle = ca_bundle();
   const Credentials credentials = TRY(keys_());
   // IAM is one for all regions.
   const std::string_view scope = service.name == iam.name ? "us-east-1" : std::string_view(region);
-  if (!credentials.key_id.empty()) {
-    TRY(sign_request(request, credentials, {scope, service.name, world_.now()}));
-  }
+  if (credentials.key_id.empty()) return {};
+  return sign_request(request, credentials, {scope, service.name, world_.now()});
+}
+
+Result<net::Request> Client::signed_request(const Service& service, const std::string& region,
+                                            net::Request request) const {
+  request.url = TRY(url_of(service, region, request.url));
+  TRY(sign(request, service, region));
+  return request;
+}
+
+Result<net::Response> Client::send_signed(net::Request request, const Service& service,
+                                          const std::string& region) const {
+  TRY(sign(request, service, region));
   return world_.send(request);
 }
 
 Result<net::Response> Client::call_s3(const std::string& region, std::string_view permission,
                                       net::Request request) const {
-  request.url = joined(TRY(endpoint(s3, region)), request.url);
+  request.url = TRY(url_of(s3, region, request.url));
   return net::with_retries(world_, [&]() -> Result<net::Response> {
     net::Response response = TRY(send_signed(request, s3, region));
     if (response.status < (request.method == "HEAD" ? 500 : 300)) return response;

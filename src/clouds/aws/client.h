@@ -49,6 +49,12 @@ class Client {
   Result<net::Response> call_s3(const std::string& region, std::string_view permission,
                                 net::Request request) const;
 
+  Result<std::string> url_of(const Service& service, const std::string& region,
+                             std::string_view path) const;
+  /// For the caller to send. Its URL is a path.
+  Result<net::Request> signed_request(const Service& service, const std::string& region,
+                                      net::Request request) const;
+
   /// The address that this machine's connections seem to come from.
   Result<std::string> own_address() const;
   std::string ca_bundle() const { return setting({"AWS_CA_BUNDLE"}, {"ca_bundle"}); }
@@ -58,6 +64,7 @@ class Client {
 
   Result<net::Document> call(const Service& service, const std::string& region,
                              std::string_view action, net::Request request, Parse parse) const;
+  Result<> sign(net::Request& request, const Service& service, const std::string& region) const;
   Result<net::Response> send_signed(net::Request request, const Service& service,
                                     const std::string& region) const;
   std::string own_endpoint(std::string_view id) const;

@@ -55,7 +55,8 @@ Result<std::vector<net::Document>> Region::list(const Call& call, std::string_vi
     if (!token.empty() && call.json.empty()) {
       next.fields.emplace_back(is_iam ? "Marker" : "NextToken", token);
     } else if (!token.empty()) {
-      next.json.insert(1, fmt::format(R"("NextToken":{},)", net::json_string(token)));
+      next.json.insert(1, fmt::format(R"("NextToken":{}{})", net::json_string(token),
+                                      call.json == "{}" ? "" : ","));
     }
     const net::Document reply = TRY(send(next));
     const net::Document& page = is_iam ? reply[call.action + "Result"] : reply;

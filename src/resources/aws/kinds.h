@@ -8,5 +8,6 @@ extern const Kind bucket;
 extern const Kind registry;
 extern const Kind ami;
 extern const Kind machine_pool;
+extern const Kind endpoint;
 
 }  // namespace muster::resources::aws

@@ -13,7 +13,7 @@ Result<> AzureAdapter::settle(Resource& resource) const {
 }
 
 /// Azure ignores the case of both.
-Result<> AzureAdapter::read_scope(const Declaration& declaration, Resource& resource) {
+Result<> read_scope(const Declaration& declaration, Resource& resource) {
   TRY(declaration.copy("subscription", resource.scope, [](const spec::Field& field) {
     return targets::azure::read_subscription(field).map(to_lower);
   }));
@@ -22,31 +22,36 @@ Result<> AzureAdapter::read_scope(const Declaration& declaration, Resource& reso
   });
 }
 
-Result<> AzureAdapter::settle_subscription(Resource& resource) const {
+Result<std::string> AzureAccount::home_region() const {
+  if (!session_) return Unexpected(session_.error());
+  const std::string location = (*session_)->settings().default_of("location");
+  return location.empty() ? "eastus" : location;
+}
+
+Result<> AzureAccount::settle_subscription(Resource& resource) const {
   if (!session_) return Unexpected(session_.error());
   if (!resource.scope.contains("subscription"))
     resource.scope["subscription"] = to_lower(TRY((*session_)->subscription()));
   return {};
 }
 
-Result<Subscription> AzureAdapter::subscription_of(const Resource& resource) const {
+Result<Subscription> AzureAccount::subscription_of(const Resource& resource) const {
   return session_.map(
       [&](const auto& session) { return Subscription{session, resource.scoped("subscription")}; });
 }
 
-std::string AzureAdapter::id_of(const Resource& resource, const apis::Api& api,
-                                const std::string& rest) {
+std::string id_of(const Resource& resource, const apis::Api& api, const std::string& rest) {
   return Subscription{.id = resource.scoped("subscription")}.group(
              resource.scoped("resource_group")) +
          api.path(rest);
 }
 
-std::string AzureAdapter::group_in(const std::string& id) {
+std::string group_in(const std::string& id) {
   const std::vector<std::string_view> parts = split(id, '/');
   return parts.size() > 4 ? to_lower(parts[4]) : "";
 }
 
-Sighting AzureAdapter::sighting_of(const Document& found) {
+Sighting sighting_of(const Document& found) {
   Sighting seen{.owner = found["tags"][owner_tag].text,
                 .settings = {{"region", to_lower(found["location"].text)}}};
   const Document& properties = found["properties"];
@@ -75,7 +80,7 @@ Result<> AzureAdapter::make_group(const Resource& resource) const {
                   {apis::resources, "PUT", id, clouds::json_of({{"location", resource.region}})});
 }
 
-Result<> AzureAdapter::complete(const Resource& resource, const Call& call) const {
+Result<> AzureAccount::complete(const Resource& resource, const Call& call) const {
   return apis::complete(*TRY(subscription_of(resource)).session, call, patience);
 }
 

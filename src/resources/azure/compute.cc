@@ -5,21 +5,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "resources/azure/azure_adapter.h"
 #include "resources/azure/kinds.h"
+#include "resources/azure/workspaces.h"
 #include "resources/machines.h"
-#include "resources/scene.h"
 #include "targets/azure/azure_target.h"
-#include "targets/azure/ml/ml.h"
-#include "targets/azure/ml/workspace.h"
-#include "targets/registry.h"
-#include "targets/rented/labels.h"
 
 namespace muster::resources::azure {
 namespace {
 
 using namespace std::chrono_literals;
-namespace ml = targets::azure::ml;
 using Json = nlohmann::ordered_json;
 
 constexpr apis::Api api = apis::machine_learning;
@@ -39,18 +33,13 @@ Json scale_of(const Resource& pool) {
            fmt::format("PT{}S", parse_duration(pool.setting("idle")).value_or(0s) / 1s)}};
 }
 
-Result<std::string> read_workspace(const spec::Field& field) {
-  return targets::read_name(field, "", "-_", "ml-workspace").map(to_lower);
-}
-
 class ComputeCluster final : public AzureAdapter {
  public:
   using AzureAdapter::AzureAdapter;
 
   Result<> read(const Declaration& declaration, Resource& pool) const override {
     TRY(declaration.check_name(3, 24));
-    TRY(read_scope(declaration, pool));
-    TRY(declaration.copy("workspace", pool.scope, read_workspace));
+    TRY(read_workspace(declaration, pool));
     TRY(read_nodes(declaration, pool));
     TRY(read_machine_type(declaration, scene_, service, pool));
     TRY(read_idle(declaration, pool, 1s));
@@ -61,23 +50,7 @@ class ComputeCluster final : public AzureAdapter {
     return {};
   }
 
-  /// What is left out is as for a job: the config's, or else the Azure CLI's.
-  Result<> settle(Resource& pool) const override {
-    const spec::Block defaults =
-        TRY(targets::rented::defaults_of(ml::kind, TRY(targets::read_config(scene_.context()))));
-    spec::Block own;
-    for (const auto& [key, value] : pool.scope) own[key] = {value};
-    const targets::Options options(own, defaults);
-    if (options.has("subscription"))
-      pool.scope["subscription"] = to_lower(options.one("subscription"));
-    TRY(settle_subscription(pool));
-    const ml::Workspace workspace = TRY(ml::find_workspace(TRY(subscription_of(pool)), options));
-    if (workspace.region != pool.region)
-      return bad_input("its workspace is in " + printable(workspace.region),
-                       "name that in `where`");
-    put_in(workspace, pool);
-    return {};
-  }
+  Result<> settle(Resource& pool) const override { return settle_workspace(scene_, *this, pool); }
 
   Result<std::optional<Sighting>> look(const Resource& pool) const override {
     const Document found = TRY(find(pool));
@@ -135,21 +108,7 @@ class ComputeCluster final : public AzureAdapter {
   }
 
   Result<std::vector<Resource>> search(const Resource& pattern) const override {
-    Resource pool = pattern;
-    TRY(settle_subscription(pool));
-    const Subscription subscription = TRY(subscription_of(pool));
-    std::vector<Resource> found;
-    for (const ml::Workspace& workspace : TRY(ml::list_workspaces(subscription))) {
-      if (workspace.region != pool.region) continue;
-      put_in(workspace, pool);
-      for (const Document& each :
-           TRY(subscription.session->list({api, "GET", workspace.id + "/computes"}))) {
-        // One that was made for a run is `gc`'s.
-        if (each["tags"][targets::rented::lease_label].text.empty())
-          found.emplace_back(pool).name = each["name"].text;
-      }
-    }
-    return found;
+    return search_workspaces(*this, pattern, "computes");
   }
 
   Price price(const Resource& pool) const override {
@@ -165,13 +124,8 @@ class ComputeCluster final : public AzureAdapter {
   }
 
  private:
-  static void put_in(const ml::Workspace& workspace, Resource& pool) {
-    pool.scope["resource_group"] = group_in(workspace.id);
-    pool.scope["workspace"] = to_lower(apis::name_in(workspace.id));
-  }
   static std::string own_id(const Resource& pool) {
-    return id_of(pool, api,
-                 fmt::format("workspaces/{}/computes/{}", pool.scoped("workspace"), pool.name));
+    return workspace_id(pool) + "/computes/" + pool.name;
   }
   Result<Document> find(const Resource& pool) const {
     return TRY(subscription_of(pool)).find(api, own_id(pool));

@@ -23,12 +23,13 @@ Call reading_of(const Document& operation, const Call& call) {
     const std::size_t location = call.path.find("/locations/") + std::strlen("/locations/");
     path.insert(0, call.path.substr(0, call.path.find('/', location)) + "/operations/");
   }
-  return {.api = call.api, .action = "operations.get", .path = std::move(path)};
+  return {
+      .api = call.api, .action = "operations.get", .path = std::move(path), .region = call.region};
 }
 
 }  // namespace
 
-Result<> GcpAdapter::settle(Resource& resource) const {
+Result<> GcpAccount::settle(Resource& resource) const {
   if (!session_) return Unexpected(session_.error());
   for (const Resource& referent : resource.referents) {
     const std::string theirs = referent.scoped("project");
@@ -43,15 +44,15 @@ Result<> GcpAdapter::read_project(const Declaration& declaration, Resource& reso
   return declaration.copy("project", resource.scope, targets::gcp::read_project);
 }
 
-Result<Project> GcpAdapter::project_of(const Resource& resource) const {
+Result<Project> GcpAccount::project_of(const Resource& resource) const {
   return session_.map(
       [&](const auto& session) { return Project{session, resource.scoped("project")}; });
 }
 
-Result<std::vector<Resource>> GcpAdapter::search_in(Resource pattern,
+Result<std::vector<Resource>> GcpAccount::search_in(Resource pattern,
                                                     Call (*listing)(const Resource&),
                                                     std::string_view items) const {
-  TRY(GcpAdapter::settle(pattern));
+  TRY(settle(pattern));
   const auto all = TRY(project_of(pattern)).session->list(listing(pattern), items);
   std::vector<Resource> found;
   if (!all && has_code(all.error(), clouds::gcp::disabled_codes)) return found;
@@ -91,9 +92,10 @@ Result<> carry_out(const Project& project, const Call& call, Millis limit) {
   });
 }
 
-Result<> complete(const Project& project, const Call& call, std::string_view harmless) {
+Result<> complete(const Project& project, const Call& call, std::string_view harmless,
+                  Millis limit) {
   Document operation;
-  return net::poll_until_done(project.session->world(), patience, [&]() -> Result<std::string> {
+  return net::poll_until_done(project.session->world(), limit, [&]() -> Result<std::string> {
     const bool has_begun = !operation.children.empty();
     const Result<Document> reply = has_begun ? project.session->send(reading_of(operation, call))
                                              : project.session->send(call);

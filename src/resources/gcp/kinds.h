@@ -11,5 +11,6 @@ extern const Kind cluster;
 extern const Kind node_pool;
 extern const Kind disk_image;
 extern const Kind machine_pool;
+extern const Kind endpoint;
 
 }  // namespace muster::resources::gcp

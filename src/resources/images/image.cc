@@ -23,12 +23,6 @@ struct Destination {
   clouds::Login login;
 };
 
-Result<std::string> read_engine(const spec::Field& field) {
-  std::string engine = to_lower(TRY(field.text()));
-  if (spec::is_listed(engine, "docker podman")) return engine;
-  return field.refuse("`engine` is docker or podman");
-}
-
 Result<> read_sources(const Declaration& declaration, Settings& settings) {
   const spec::Field& fields = declaration.fields;
   const auto workdir = fields.find("workdir");
@@ -56,32 +50,6 @@ Result<> read_sources(const Declaration& declaration, Settings& settings) {
   return {};
 }
 
-Result<> read_destination(const spec::Field& fields, Resource& image) {
-  const auto repository = fields.find("repository");
-  const auto auth = fields.find("registry_auth");
-  if (const auto registry = fields.find("registry")) {
-    if (image.referent("registry") == nullptr)
-      return registry->refuse("`registry` is written {ref: NAME}",
-                              "for any other, give `repository`");
-    if (!repository && !auth) return {};
-    return (repository ? *repository : *auth).refuse_key("`registry` says this already");
-  }
-  if (!repository)
-    return fields.refuse("an image needs a `registry` or a `repository` to be pushed to");
-  const std::string name =
-      TRY(targets::read_name(*repository, "", "-_./:", "ghcr.io/team/trainer"));
-  if (name.find(':', name.find('/')) != std::string::npos || name.find('/') == std::string::npos)
-    return repository->refuse(
-        "this must be a repository with no tag, such as ghcr.io/team/trainer");
-  image.settings["repository"] = name;
-  if (!auth) return {};
-  TRY(auth->check_keys({.paths = {"registry_auth.username", "registry_auth.password_env"}},
-                       "registry_auth"));
-  for (const char* key : {"username", "password_env"})
-    image.settings[key] = TRY(TRY(auth->require(key)).text());
-  return {};
-}
-
 std::vector<std::string> build_flags(const Resource& image) {
   std::vector<std::string> flags;
   for (const auto& [key, value] : image.settings) {
@@ -97,8 +65,7 @@ class ContainerImage final : public Adapter {
 
   Result<> read(const Declaration& declaration, Resource& image) const override {
     TRY(read_destination(declaration.fields, image));
-    image.settings["engine"] = find_program("docker", env()) ? "docker" : "podman";
-    TRY(declaration.copy("engine", image.settings, read_engine));
+    TRY(read_engine(declaration, env(), image));
     return read_sources(declaration, image.settings);
   }
 
@@ -202,6 +169,42 @@ class ContainerImage final : public Adapter {
 };
 
 }  // namespace
+
+Result<> read_engine(const Declaration& declaration, const Environment& env, Resource& image) {
+  image.settings["engine"] = find_program("docker", env) ? "docker" : "podman";
+  return declaration.copy("engine", image.settings,
+                          [](const spec::Field& field) -> Result<std::string> {
+                            std::string engine = to_lower(TRY(field.text()));
+                            if (spec::is_listed(engine, "docker podman")) return engine;
+                            return field.refuse("`engine` is docker or podman");
+                          });
+}
+
+Result<> read_destination(const spec::Field& fields, Resource& image) {
+  const auto repository = fields.find("repository");
+  const auto auth = fields.find("registry_auth");
+  if (const auto registry = fields.find("registry")) {
+    if (image.referent("registry") == nullptr)
+      return registry->refuse("`registry` is written {ref: NAME}",
+                              "for any other, give `repository`");
+    if (!repository && !auth) return {};
+    return (repository ? *repository : *auth).refuse_key("`registry` says this already");
+  }
+  if (!repository)
+    return fields.refuse("an image needs a `registry` or a `repository` to be pushed to");
+  const std::string name =
+      TRY(targets::read_name(*repository, "", "-_./:", "ghcr.io/team/trainer"));
+  if (name.find(':', name.find('/')) != std::string::npos || name.find('/') == std::string::npos)
+    return repository->refuse(
+        "this must be a repository with no tag, such as ghcr.io/team/trainer");
+  image.settings["repository"] = name;
+  if (!auth) return {};
+  TRY(auth->check_keys({.paths = {"registry_auth.username", "registry_auth.password_env"}},
+                       "registry_auth"));
+  for (const char* key : {"username", "password_env"})
+    image.settings[key] = TRY(TRY(auth->require(key)).text());
+  return {};
+}
 
 constinit const Kind image{
     .name = "image",

@@ -78,6 +78,7 @@ Result<std::vector<Resource>> list_roles(const Region& region) {
   for (const net::Document& listed :
        TRY(region.list({iam, "ListRoles", {{"PathPrefix", path}}}, "Roles"))) {
     const std::string& name = listed["RoleName"].text;
+    if (name.starts_with(service_role_prefix)) continue;
     const net::Document reply =
         TRY(region.send({iam, "GetRole", {{"RoleName", name}}}, "NoSuchEntity"));
     roles.push_back(resource_of(role_kind, {.name = "global"}, name, false,

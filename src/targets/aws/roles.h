@@ -10,6 +10,9 @@
 /// The role that a lease's machines take on, which has the lease's name. Each call blocks.
 namespace muster::targets::aws {
 
+/// Such a role stays until its service is destroyed, and is not listed as a run's.
+inline constexpr std::string_view service_role_prefix = "muster-service-";
+
 inline constexpr const char* role_kind = "role";
 
 Call set_policy(const Lease& lease, std::span<const Statement> needs);

@@ -1,8 +1,5 @@
 #include "targets/pool/pool.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <fmt/core.h>
 
 #include "base/codec.h"
@@ -10,6 +7,7 @@
 #include "clouds/calls.h"
 #include "storage/local_files.h"
 #include "targets/registry.h"
+#include "targets/sole_lock.h"
 
 namespace muster::targets::pool {
 namespace {
@@ -85,10 +83,7 @@ Result<> Pool::write(const State& state) const {
   return write_file_atomically(folder_ / state_file, encode_json(state));
 }
 
-Result<Fd> Pool::try_to_take_charge() const {
-  Fd lock = TRY(open_file(folder_ / "charge.lock", O_RDWR | O_CREAT));
-  return ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Fd();
-}
+Result<Fd> Pool::try_to_take_charge() const { return try_lock(folder_ / "charge.lock"); }
 
 Result<Service> Pool::service(const State& state) const {
   const std::scoped_lock lock(mutex_);
@@ -101,7 +96,8 @@ Result<Service> Pool::service(const State& state) const {
 
 Result<std::string> Pool::agent_digest() const {
   const std::scoped_lock lock(mutex_);
-  if (agent_digest_.empty()) agent_digest_ = TRY(hosts::own_agent().and_then(hosts::digest_of_file));
+  if (agent_digest_.empty())
+    agent_digest_ = TRY(hosts::own_agent().and_then(hosts::digest_of_file));
   return agent_digest_;
 }
 
