@@ -11,8 +11,17 @@ from fake_aws.hosting import event_of
 from fake_cloud.image_store import ImageStore
 from testbed import IMAGE, Muster, require_torch
 from testbed.clouds import cloud_of
-from testbed.resources import actions, destroy
-from testbed.services import BROKEN, destroying, serve, tell_a_story, under_load, versions, words
+from testbed.resources import actions, apply, declare, destroy, is_cut_off, writes
+from testbed.services import (
+    BROKEN,
+    destroying,
+    echo,
+    serve,
+    tell_a_story,
+    under_load,
+    versions,
+    words,
+)
 
 PLATFORMS = {
     "sagemaker": ("account", "g5.xlarge"),
@@ -76,6 +85,40 @@ def test_a_canary_a_rollback_and_a_promotion_drop_no_request(site):
     assert (only["traffic_percent"], only["least_replicas"], only["most_replicas"]) == (100, 2, 2)
     assert sum(each.trouble == "" and not each.is_ended for each in site.cloud.groups) == 1
     assert actions(muster) == {}
+
+
+@pytest.mark.timeout(400)
+def test_killed_commands_are_finished_and_a_registered_model_is_served(site):
+    muster, cloud = site.muster, site.cloud
+    muster.write("weights/note", "trained")
+    own = echo(muster, weights="weights", **site.fields)
+    declare(muster, own)
+    cut_off_after_each_kind_of_write(muster, cloud, "apply")
+    assert muster("call", "echo", "-d", "hi").stdout.startswith("one trained")
+    assert (actions(muster), sum(not each.is_ended for each in cloud.groups)) == ({}, 1)
+
+    gap = ":" if "azureml" in own["where"] else "-"
+    model = f"muster-echo{gap}{versions(muster)[0]['version']}"
+    declare(muster, own, own | {"name": "other", "weights": {"model": model}})
+    apply(muster)
+    assert muster("call", "other", "-d", "hi").stdout.startswith("one trained")
+    cut_off_after_each_kind_of_write(muster, cloud, "destroy")
+    assert (cloud.leftovers(), muster.json("ps", "--resources")) == ([], [])
+
+
+def cut_off_after_each_kind_of_write(muster, cloud, command):
+    """Runs the command until it succeeds."""
+    met = set()
+
+    def is_new():
+        (last,) = cloud.calls[-1:]
+        is_due = last.action not in met and any(each is last for each in writes(cloud))
+        met.add(last.action)
+        return is_due
+
+    while is_cut_off(muster, cloud, command, is_new):
+        pass
+    assert len(met) > 5
 
 
 def test_the_stand_ins_events_are_as_botocore_reads_them():

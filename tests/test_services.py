@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from testbed import require_torch, wait_for
+from testbed import build_image, require_torch, wait_for
 from testbed.muster import REPOSITORY
-from testbed.resources import FILE, actions, declare, destroy, outputs
+from testbed.resources import FILE, actions, apply, declare, destroy, outputs
 from testbed.services import BROKEN, destroying, serve, tell_a_story, under_load, versions, words
 
 
@@ -210,6 +210,20 @@ def test_new_weights_or_a_new_secret_make_a_new_version(user):
 def test_it_is_destroyed_when_it_expires(user):
     serve(user, expires="4s")
     wait_for(lambda: not user.json("ps", "--resources") and not user.json("ps"), "its end", 60)
+
+
+def test_an_images_own_command_serves_its_port(podman_muster, podman):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ("/bin/httpd", "-f", "-p", f"127.0.0.1:{port}", "-h", "/etc")
+    podman(
+        "load", "--input", build_image(podman_muster.folder / "web.tar", "localhost/web:1", command)
+    )
+    with destroying(podman_muster) as muster:
+        own = {"kind": "service", "name": "web", "where": "local", "image": "localhost/web:1"}
+        declare(muster, own | {"engine": "podman", "port": port, "health": "/passwd"})
+        apply(muster)
+        assert muster("call", "web", "--path", "/testbed-image").stdout == "busybox\n"
 
 
 def test_on_ssh_hosts_its_weights_are_sent_and_a_lost_host_is_replaced(ssh_muster, hosts):

@@ -43,7 +43,7 @@ Result<std::string> claim_term(Store& store, Fence& fence) {
     if (store.last_term() == std::numeric_limits<int>::max()) break;
     fence.term = store.last_term() + 1;
     std::string path = new_fence_path(fence.term);
-    TRY(store.remote().write(path, encode_json(fence) + '\n'));
+    TRY(store.write(path, encode_json(fence) + '\n'));
     TRY(store.refresh());
     const bool has_rival = std::ranges::any_of(store.records(), [&](const auto& record) {
       return record.second.id.term >= fence.term && record.first != path;

@@ -49,6 +49,12 @@ Result<> Store::refresh() {
   return {};
 }
 
+Result<> Store::write(const std::string& path, std::string text) {
+  TRY(remote_->write(path, text));
+  texts_[path] = std::move(text);
+  return {};
+}
+
 int Store::last_term() const {
   int last = 0;
   for (const auto& [path, record] : records_) last = std::max(last, record.id.term);

@@ -23,6 +23,8 @@ class Store {
   /// Lists the records again and reads the new ones. Refuses a store in a newer format.
   Result<> refresh();
   const std::map<std::string, Record>& records() const { return records_; }
+  /// Writes a record, which `refresh` then need not read back.
+  Result<> write(const std::string& path, std::string text);
   /// The highest term that has been claimed or has committed.
   int last_term() const;
 

@@ -15,13 +15,16 @@ from testbed.resources import apply, declare
 BROKEN = "echo the weights are corrupt; exit 3"
 
 
-def serve(muster: Muster, *, status: int | None = 0, word: str = "one", **fields: Any) -> Result:
-    """Applies the service `echo`."""
+def echo(muster: Muster, word: str = "one", **fields: Any) -> dict[str, Any]:
+    """The service of that name, whose work folder is written."""
     muster.write("app/server.py", (REPOSITORY / "tests/programs/server.py").read_text())
     own = {"kind": "service", "name": "echo", "where": "local", "workdir": "app"}
-    own |= {"run": "exec python3 server.py"}
-    env = {"WORD": word, "GATE": str(muster.cwd / "gate")}
-    declare(muster, own | fields | {"env": env | fields.get("env", {})})
+    env = {"WORD": word, "GATE": str(muster.cwd / "gate")} | fields.get("env", {})
+    return own | {"run": "exec python3 server.py"} | fields | {"env": env}
+
+
+def serve(muster: Muster, *, status: int | None = 0, **fields: Any) -> Result:
+    declare(muster, echo(muster, **fields))
     return apply(muster, status=status)
 
 
