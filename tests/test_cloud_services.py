@@ -71,6 +71,7 @@ def test_the_quickstart_is_served_and_then_leaves_the_account_empty(site):
 def test_a_canary_a_rollback_and_a_promotion_drop_no_request(site):
     muster, fields = site.muster, site.fields | {"replicas": "1..3", "target_load": "50%"}
     serve(muster, **fields)
+    (alone,) = muster.json("ps", "--resources")
     with under_load(lambda: words(muster)[0], clients=1) as answers:
         refused = serve(muster, status=125, **fields, run=BROKEN).stderr
         assert "was rolled back" in refused
@@ -78,6 +79,8 @@ def test_a_canary_a_rollback_and_a_promotion_drop_no_request(site):
         assert [each["most_replicas"] for each in versions(muster)] == [3]
         serve(muster, word="two", canary="20%", **fields)
     assert (actions(muster), Counter(words(muster, 10))) == ({}, {"one": 8, "two": 2})
+    (both,) = muster.json("ps", "--resources")
+    assert both["usd_per_hour"]["idle"] == pytest.approx(2 * alone["usd_per_hour"]["idle"])
     with under_load(lambda: words(muster)[0], clients=1) as later:
         serve(muster, word="two", **site.fields, replicas=2)
     assert set(answers + later) == {"one", "two"}

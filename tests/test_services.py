@@ -111,9 +111,11 @@ def test_a_canary_gets_its_share_until_it_is_promoted_or_withdrawn(user):
     assert Counter(post()[4:7] for _ in range(50)) == {"one": 40, "two": 10}
     assert [each["traffic_percent"] for each in versions(user)] == [20, 80]
     assert actions(user) == {}
-    serve(user)
+    serve(user, canary="20%")
     assert (set(words(user, 5)), len(user.json("ps"))) == ({"one"}, 1)
+    serve(user, word="two", canary="60%")
     serve(user, word="three", canary="20%")
+    assert set(words(user, 5)) == {"one", "three"}
     runs = {each["id"] for each in user.json("ps")}
     serve(user, word="three")
     (stays,) = user.json("ps")
@@ -132,9 +134,10 @@ def test_a_version_that_never_gets_healthy_is_rolled_back(user, fields, cause):
     assert user.json("ps") == user.json("ps", "--resources") == []
     serve(user)
     with under_load(client_of(user), clients=1) as answers:
-        refused = serve(user, word="two", auth=False, status=125, **fields).stderr
+        refused = serve(user, word="two", auth=False, expires="1h", status=125, **fields).stderr
     assert ("was rolled back" in refused, cause in refused) == (True, True), refused
     assert {each[:7] for each in answers} == {"200 one"}
+    assert user.json("show", "echo")["expires_at"] is None
     assert (len(versions(user)), len(user.json("ps")), words(user)) == (1, 1, ["one"])
 
 
@@ -278,6 +281,7 @@ def test_plan_checks_the_fit_and_prices_each_place(muster):
         ({"where": "ec2"}, "has no service at `ec2`"),
         ({"where": "ssh/absent"}, "absent"),
         ({"where": "sagemaker", "gpus": "L4:1"}, "needs an `image`"),
+        ({"where": "sagemaker", "image": "a", "gpus": "T4:8"}, "no such machine for a service"),
         ({"where": "vertex", "image": "a"}, "needs `gpus` or `instance_type`"),
         ({"where": "azureml", "image": "a", "secrets": ["A"]}, "would show `secrets`"),
         ({"where": "kubernetes", "image": "a"}, "needs a `registry` or a `repository`"),

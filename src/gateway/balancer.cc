@@ -32,7 +32,9 @@ bool Balancer::can_choose() const { return std::ranges::any_of(all_, takes_reque
 
 std::shared_ptr<Standing> Balancer::choose() {
   std::map<std::string, std::shared_ptr<Standing>> best;
-  const auto busyness = [](const Standing& each) { return std::pair(each.in_flight, each.last_turn); };
+  const auto busyness = [](const Standing& each) {
+    return std::pair(each.in_flight, each.last_turn);
+  };
   for (const std::shared_ptr<Standing>& each : all_) {
     if (!takes_requests(each)) continue;
     std::shared_ptr<Standing>& held = best[each->replica.version];
@@ -46,7 +48,8 @@ std::shared_ptr<Standing> Balancer::choose() {
     credits_[version] += each->replica.share;
     total += each->replica.share;
   }
-  const auto richest = std::ranges::max_element(best, {}, [&](const auto& each) { return credits_[each.first]; });
+  const auto richest =
+      std::ranges::max_element(best, {}, [&](const auto& each) { return credits_[each.first]; });
   credits_[richest->first] -= total;
   richest->second->last_turn = ++turns_;
   return richest->second;

@@ -59,7 +59,8 @@ class Counted {
 enum class Outcome { unanswered, timed_out, closed, open };
 
 /// The parser only tells where the reply ends: its bytes are passed on untouched.
-awaitable<Outcome> relay_reply(Stream& server, Stream& client, bool has_no_body, const Routes& routes) {
+awaitable<Outcome> relay_reply(Stream& server, Stream& client, bool has_no_body,
+                               const Routes& routes) {
   const Millis timeout = routes.timeout;
   bool is_last = false;
   http::response_parser<http::string_body> parser;
@@ -75,10 +76,12 @@ awaitable<Outcome> relay_reply(Stream& server, Stream& client, bool has_no_body,
     server.expires_after(timeout);
     const std::size_t size = co_await server.async_read_some(room, noting(code));
     if (code && has_begun) co_return Outcome::closed;
-    if (code) co_return code == boost::beast::error::timeout ? Outcome::timed_out : Outcome::unanswered;
+    if (code)
+      co_return code == boost::beast::error::timeout ? Outcome::timed_out : Outcome::unanswered;
     std::string_view bytes(static_cast<const char*>(room.data()), size);
     std::string amended;
-    if (!std::exchange(has_begun, true) && routes.is_closing && bytes.find('\n') != std::string_view::npos) {
+    if (!std::exchange(has_begun, true) && routes.is_closing &&
+        bytes.find('\n') != std::string_view::npos) {
       amended = std::string(bytes).insert(bytes.find('\n') + 1, "Connection: close\r\n");
       bytes = amended;
       is_last = true;
@@ -145,7 +148,8 @@ awaitable<std::optional<Request>> read_request(Stream& client, boost::beast::fla
 
 class Gateway::Engine {
  public:
-  Engine(const Fd& listener, Routes routes) : acceptor_(context_, tcp::v4(), ::fcntl(listener.get(), F_DUPFD_CLOEXEC, 0)) {
+  Engine(const Fd& listener, Routes routes)
+      : acceptor_(context_, tcp::v4(), ::fcntl(listener.get(), F_DUPFD_CLOEXEC, 0)) {
     route(std::move(routes));
     asio::co_spawn(context_, accept(), asio::detached);
     thread_ = std::jthread([this] { context_.run(); });
@@ -202,7 +206,8 @@ class Gateway::Engine {
       std::optional<Request> request = co_await read_request(client, buffer, routes_, requests_);
       if (!request) break;
       stays_open = request->keep_alive();
-      if (request->target() == alive_path || (request->target() == ready_path && balancer_.can_choose())) {
+      if (request->target() == alive_path ||
+          (request->target() == ready_path && balancer_.can_choose())) {
         co_await answer(client, http::status::ok, "ok", stays_open);
       } else if (request->target() == ready_path) {
         co_await answer(client, http::status::service_unavailable, "not ready", stays_open);
@@ -247,12 +252,14 @@ class Gateway::Engine {
       const bool is_sent = co_await send(request, link->second, port);
       Outcome outcome = Outcome::unanswered;
       if (is_sent) {
-        outcome = co_await relay_reply(link->second, client, request.method() == http::verb::head, routes_);
+        outcome = co_await relay_reply(link->second, client, request.method() == http::verb::head,
+                                       routes_);
       }
       if (outcome == Outcome::open) co_return true;
       links.erase(link);
       if (outcome == Outcome::timed_out)
-        co_await answer(client, http::status::gateway_timeout, "the replica did not answer in time", false);
+        co_await answer(client, http::status::gateway_timeout, "the replica did not answer in time",
+                        false);
       if (outcome != Outcome::unanswered) co_return false;
       // A server may close a connection that it has kept, and be none the worse.
       if (is_new) {
@@ -295,7 +302,8 @@ class Gateway::Engine {
     while (std::ranges::count(balancer_.all(), standing) > 0) {
       const bool has_passed = co_await passes_check(standing->replica);
       standing->failed_checks = has_passed ? 0 : standing->failed_checks + 1;
-      if (has_passed || standing->failed_checks >= most_failed_checks) standing->is_healthy = has_passed;
+      if (has_passed || standing->failed_checks >= most_failed_checks)
+        standing->is_healthy = has_passed;
       // Many servers log each check.
       for (int waits = 0; waits == 0 || (waits < 20 && has_passed && standing->is_healthy); ++waits)
         co_await pause(250ms);
@@ -310,7 +318,8 @@ class Gateway::Engine {
   std::jthread thread_;
 };
 
-Gateway::Gateway(const Fd& listener, Routes routes) : engine_(std::make_unique<Engine>(listener, std::move(routes))) {}
+Gateway::Gateway(const Fd& listener, Routes routes)
+    : engine_(std::make_unique<Engine>(listener, std::move(routes))) {}
 
 Gateway::~Gateway() = default;
 

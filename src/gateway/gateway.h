@@ -16,7 +16,7 @@ struct Routes {
   std::vector<Replica> replicas;
   /// How long a request may wait for a healthy replica, and that replica may then be silent.
   Millis timeout = std::chrono::minutes(3);
-  std::string token;  ///< That requests must bear. Empty for none.
+  std::string token;        ///< That requests must bear. Empty for none.
   bool is_closing = false;  ///< Each reply tells its client to use a new connection.
 };
 

@@ -118,6 +118,7 @@ struct Kind {
   std::string_view changeable;     ///< If there are any, all other settings are fixed.
   /// A setting that stands for those which the provider cannot be asked for.
   std::string_view summary;
+  std::string_view unfit_types;  ///< Of the machines that the catalog has at its service.
   bool is_only_forgotten = false;
   bool can_be_retagged = true;
   bool may_have_zone = false;

@@ -100,14 +100,15 @@ class Task {
 
   /// One that failed may have been put back as it was, which its summary then shows.
   Result<> record_rollback(const std::string& summary) const {
-    const std::optional<Sighting> seen = TRY(adapter_.look(resource()));
+    const bool had_one = former_ != nullptr && former_->resource.lies_with(resource());
+    const std::optional<Sighting> seen =
+        TRY(adapter_.look(had_one ? former_->resource : resource()));
     if (!seen) {
       adapter_.disconnect(resource());
       return execution_.records.erase(resource());
     }
     const bool is_as_before =
-        former_ != nullptr && former_->resource.lies_with(resource()) &&
-        value_of(seen->settings, summary) == former_->resource.setting(summary);
+        had_one && value_of(seen->settings, summary) == former_->resource.setting(summary);
     return is_as_before ? execution_.records.write(*former_) : Result<>();
   }
 

@@ -199,8 +199,9 @@ bool declares_resources(const spec::Source& source) {
   const Field first(documents->front());
   const auto kind = first.find("kind");
   const std::string name = kind ? to_lower(kind->value().text()) : "job";
-  // One with a `run` and a kind that is misspelt gets a job's errors.
-  return name != "job" && (!first.find("run") || std::ranges::count(kind_names(), name) > 0);
+  // A misspelt kind beside a `run` is taken for a job's, unless only a service has such a field.
+  return name != "job" && (!first.find("run") || first.find("weights") || first.find("replicas") ||
+                           std::ranges::count(kind_names(), name) > 0);
 }
 
 bool is_name(std::string_view text) {

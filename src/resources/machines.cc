@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "catalog/catalog.h"
 #include "resources/scene.h"
+#include "spec/characters.h"
 #include "spec/gpu.h"
 
 namespace muster::resources {
@@ -65,7 +66,10 @@ Result<> read_nodes(const Declaration& declaration, Resource& pool) {
 
 std::string idle_text(Millis idle) {
   const auto seconds = idle / std::chrono::seconds(1);
-  return seconds % 60 == 0 ? fmt::format("{}m", seconds / 60) : fmt::format("{}s", seconds);
+  for (const auto& [unit, size] : {std::pair('d', 86'400), {'h', 3600}, {'m', 60}}) {
+    if (seconds >= size && seconds % size == 0) return fmt::format("{}{}", seconds / size, unit);
+  }
+  return fmt::format("{}s", seconds);
 }
 
 Result<> read_idle(const Declaration& declaration, Resource& pool, std::chrono::seconds least) {
@@ -85,7 +89,10 @@ Result<> read_machine_type(const Declaration& declaration, const Scene& scene,
   const auto spot = fields.find("spot");
   const bool is_spot = spot && TRY(spot->boolean());
   std::vector<Offer> offers = offers_for(scene, service, pool);
-  std::erase_if(offers, [&](const Offer& offer) { return offer.spot != is_spot; });
+  const std::string_view unfit = TRY(kind_of(pool))->unfit_types;
+  std::erase_if(offers, [&](const Offer& offer) {
+    return offer.spot != is_spot || spec::is_listed(offer.machine->name, unfit);
+  });
 
   const auto type = fields.find("instance_type");
   const auto gpus = fields.find("gpus");
@@ -106,7 +113,10 @@ Result<> read_machine_type(const Declaration& declaration, const Scene& scene,
   }
   if (offers.empty()) {
     return (gpus ? *gpus : *type)
-        .refuse(fmt::format("{} has no such machine{}", pool.where(), is_spot ? " on spot" : ""),
+        .refuse(fmt::format("{} has no such machine{}", pool.where(),
+                            is_spot         ? " on spot"
+                            : unfit.empty() ? ""
+                                            : " for a " + pool.kind),
                 fmt::format("`muster offers --where {}` lists those that it has",
                             to_string(place_of(service, pool))));
   }

@@ -113,7 +113,9 @@ Result<> prune(Store& store, Store::Objects objects, int keep) {
 
 Result<Answer> run(const OpenTerm& errand, Context& context) {
   Store store = TRY(Store::open(errand.store, context));
-  if (store.records().empty() && !errand.fresh) TRY(mention_foreign_files(store));
+  const bool is_runs_own =
+      errand.store.location.find("/" + errand.run_id + "/") != std::string::npos;
+  if (store.records().empty() && !errand.fresh && !is_runs_own) TRY(mention_foreign_files(store));
 
   Fence fence{.run_id = errand.run_id, .at = wall_time()};
   const std::string path = TRY(claim_term(store, fence));

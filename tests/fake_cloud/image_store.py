@@ -15,6 +15,8 @@ from testbed import require_registry, wait_for
 from testbed.commands import write_file
 
 LOOPBACK = "127.0.0.1"
+OCI = "application/vnd.oci.image.manifest.v1+json"
+DOCKER = "application/vnd.docker.distribution.manifest.v2+json"
 
 
 class ImageStore:
@@ -57,6 +59,7 @@ class ImageStore:
             return reply.body
 
         manifest = json.loads(get(f"manifests/{reference}"))
+        assert manifest.get("mediaType") == DOCKER, "SageMaker takes no other kind of manifest"
         settings = json.loads(get(f"blobs/{manifest['config']['digest']}"))["config"]
         return settings, get(f"blobs/{manifest['layers'][-1]['digest']}")
 
@@ -81,7 +84,7 @@ class ImageStore:
         )
 
     def _relay(self, method, target, body, headers):
-        headers["accept"] = "application/vnd.oci.image.manifest.v1+json"  # Podman sends several.
+        headers["accept"] = f"{OCI}, {DOCKER}"  # Podman sends several.
         with closing(HTTPConnection(self.server)) as link:
             link.sock = socket.socket(socket.AF_UNIX)
             link.sock.connect(self._socket)

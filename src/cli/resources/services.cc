@@ -149,7 +149,8 @@ Result<int> show_service(const std::string& name, const Arguments& arguments) {
       {"Service", name},
       {"Where", printable(served.service.where())},
       {"URL", printable(endpoint.url)},
-      {"A month", format_price(served.platform->price(served.service), hours_per_month)}};
+      {"A month",
+       format_price(served.estate.known.at(served.service.key()).price, hours_per_month)}};
   if (expiry) facts.push_back({"Expires", format_utc(*expiry)});
   std::vector<Row> rows{{"VERSION", "TRAFFIC", "STATE", "REPLICAS", "BOUNDS"}};
   for (std::string& heading : rows.front()) heading = palette.dim(heading);

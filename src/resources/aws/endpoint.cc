@@ -99,17 +99,16 @@ class Hosting {
 
   Result<> scale(const std::string& version, Scale scale) const {
     const Autoscaling own = autoscaling(variant_of(version));
-    if (scale.is_elastic()) return own.set(scale);
-    TRY(own.remove());
+    if (!scale.is_elastic()) TRY(own.remove());
     const Document found = TRY(await_rest());
     for (const Document& each : found["ProductionVariants"].children) {
-      if (each["VariantName"].text != variant_of(version) ||
-          number_in(each["DesiredInstanceCount"]) == scale.replicas.least)
-        continue;
-      return adjust(Json::array({{{"VariantName", variant_of(version)},
-                                  {"DesiredInstanceCount", scale.replicas.least}}}));
+      const int now = number_in(each["DesiredInstanceCount"]);
+      const int count = std::clamp(now, scale.replicas.least, scale.replicas.most);
+      if (each["VariantName"].text == variant_of(version) && count != now)
+        TRY(adjust(Json::array(
+            {{{"VariantName", variant_of(version)}, {"DesiredInstanceCount", count}}})));
     }
-    return {};
+    return scale.is_elastic() ? own.set(scale) : Result<>();
   }
 
   Result<> route(const Shares& shares) const {
@@ -503,6 +502,7 @@ constinit const Kind endpoint =
                   .cloud = "aws",
                   .example = "sagemaker/us-east-1",
                   .fields = "engine instance_type registry role secrets",
+                  .unfit_types = "g4dn.metal p3dn.24xlarge t3.medium",
                   .open = open_on<SageMaker>});
 
 }  // namespace muster::resources::aws

@@ -149,14 +149,17 @@ class AzureMl final : public Platform {
   Result<> scale(const Resource& service, const std::string& version, Scale scale) const override {
     const Subscription subscription = TRY(account_.subscription_of(service));
     const Autoscale own = autoscale(subscription, service, version);
-    if (scale.is_elastic()) return own.set(scale, service.region, rental_for(service).gpus > 0);
-    TRY(own.remove());
+    if (!scale.is_elastic()) TRY(own.remove());
     const std::string id = deployment_id(service, version);
-    if (TRY(subscription.find(api, id))["sku"]["capacity"].text ==
-        std::to_string(scale.replicas.least))
-      return {};
-    const Json body{{"sku", {{"name", "Default"}, {"capacity", scale.replicas.least}}}};
-    return account_.complete(service, {api, "PATCH", id, body.dump()});
+    const int now =
+        parse_number<int>(TRY(subscription.find(api, id))["sku"]["capacity"].text).value_or(0);
+    if (const int count = std::clamp(now, scale.replicas.least, scale.replicas.most);
+        count != now) {
+      const Json body{{"sku", {{"name", "Default"}, {"capacity", count}}}};
+      TRY(account_.complete(service, {api, "PATCH", id, body.dump()}));
+    }
+    return scale.is_elastic() ? own.set(scale, service.region, rental_for(service).gpus > 0)
+                              : Result<>();
   }
 
   /// It also makes the endpoint. Its keys are Azure's own.
@@ -318,6 +321,7 @@ constinit const Kind endpoint = service_kind(
      .cloud = "azure",
      .example = "azureml/eastus",
      .fields = "engine instance_type registry resource_group secrets subscription workspace",
+     .unfit_types = "Standard_B2s Standard_D2s_v5 Standard_D4s_v5",
      .open = open_on<AzureMl>});
 
 }  // namespace muster::resources::azure

@@ -57,7 +57,8 @@ Result<targets::pool::Shape> site_of(const Scene& scene, const Service& service,
   if (!resource.zone.empty()) shape.place.path.push_back(resource.zone);
   const std::string key(service.account_option);
   std::string account = resource.scoped(key);
-  if (account.empty()) account = targets::Options({}, TRY(defaults_for(scene, service, resource))).one(key);
+  if (account.empty())
+    account = targets::Options({}, TRY(defaults_for(scene, service, resource))).one(key);
   if (!account.empty()) shape.account[key] = account;
   return shape;
 }

@@ -57,10 +57,13 @@ Json resources_of(const Resource& service, Scale scale) {
         {{"acceleratorType", targets::gcp::vertex::accelerator_of(rental)},
          {"acceleratorCount", rental.gpus}});
   if (!scale.is_elastic()) return resources;
-  const char* metric = rental.gpus > 0 ? "accelerator/duty_cycle" : "cpu/utilization";
-  resources["autoscalingMetricSpecs"] = Json::array(
-      {{{"metricName", fmt::format("aiplatform.googleapis.com/prediction/online/{}", metric)},
-        {"target", scale.load}}});
+  // One that is left out would still count, at 60%.
+  for (const std::string_view metric : {"cpu/utilization", "accelerator/duty_cycle"}) {
+    if (rental.gpus == 0 && metric != "cpu/utilization") continue;
+    resources["autoscalingMetricSpecs"].push_back(
+        {{"metricName", fmt::format("aiplatform.googleapis.com/prediction/online/{}", metric)},
+         {"target", scale.load}});
+  }
   return resources;
 }
 
@@ -309,6 +312,7 @@ constinit const Kind endpoint =
                   .cloud = "gcp",
                   .example = "vertex/us-central1",
                   .fields = "engine instance_type project registry secrets service_account",
+                  .unfit_types = "e2-medium",
                   .open = open_on<Vertex>});
 
 }  // namespace muster::resources::gcp

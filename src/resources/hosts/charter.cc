@@ -16,17 +16,24 @@ Result<std::optional<Charter>> Papers::charter() const {
   const Result<std::string> text = read_file(file);
   if (!text && !path_exists(file)) return std::nullopt;
   Charter found = TRY(text.and_then(decode_json<Charter>));
-  if (found.format > Charter().format) return fail(printable(file.native()) + " was written by a later release", "use that release");
+  if (found.format > Charter().format)
+    return fail(printable(file.native()) + " was written by a later release", "use that release");
   return found;
 }
 
-Result<> Papers::write(const Charter& charter) const { return write_file_atomically(folder / charter_file, encode_json(charter)); }
+Result<> Papers::write(const Charter& charter) const {
+  return write_file_atomically(folder / charter_file, encode_json(charter));
+}
 
-Report Papers::report() const { return read_file(folder / report_file).and_then(decode_json<Report>).value_or(Report{}); }
+Report Papers::report() const {
+  return read_file(folder / report_file).and_then(decode_json<Report>).value_or(Report{});
+}
 
 Result<> Papers::write(const Report& report) const {
   const std::string text = encode_json(report);
-  return read_file(folder / report_file) == text ? Result<>() : write_file_atomically(folder / report_file, text);
+  return read_file(folder / report_file) == text
+             ? Result<>()
+             : write_file_atomically(folder / report_file, text);
 }
 
 void Papers::erase() const {

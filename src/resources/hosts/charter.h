@@ -27,7 +27,8 @@ struct Edition {
   int load = 0;
   int share = 0;
 };
-MUSTER_FIELDS(Edition, version, job, snapshot, port, health, predict, concurrency, startup, least, most, load, share)
+MUSTER_FIELDS(Edition, version, job, snapshot, port, health, predict, concurrency, startup, least,
+              most, load, share)
 
 struct Charter {
   int format = 1;
@@ -41,13 +42,15 @@ struct Charter {
   std::vector<Edition> editions;
   bool is_closing = false;
 };
-MUSTER_FIELDS(Charter, format, revision, owner, where, host, port, needs_token, timeout, editions, is_closing)
+MUSTER_FIELDS(Charter, format, revision, owner, where, host, port, needs_token, timeout, editions,
+              is_closing)
 
 struct Tally {
   int runs = 0;
   int healthy = 0;
   std::string waiting_for;
-  std::string trouble;  ///< Why a replica ended before it was ever healthy, since the last revision.
+  std::string
+      trouble;  ///< Why a replica ended before it was ever healthy, since the last revision.
 };
 MUSTER_FIELDS(Tally, runs, healthy, waiting_for, trouble)
 

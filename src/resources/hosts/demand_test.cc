@@ -12,7 +12,8 @@ TEST(Demand, FollowsALastingLoadUpAtOnceAndDownAfterALull) {
   Millis now{};
   const auto after = [&](Millis span, double busy) {
     int replicas = 0;
-    for (const Millis end = now + span; now < end; now += 200ms) replicas = demand.replicas_for(busy, now);
+    for (const Millis end = now + span; now < end; now += 200ms)
+      replicas = demand.replicas_for(busy, now);
     return replicas;
   };
   EXPECT_EQ(after(10s, 0.2), 1);

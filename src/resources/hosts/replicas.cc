@@ -34,15 +34,20 @@ constexpr std::size_t most_runs_shown = 8;
 Result<std::string> read_listen(const spec::Field& field) {
   const std::string text = TRY(field.text());
   const std::size_t colon = text.rfind(':');
-  const std::string host = colon == std::string::npos || text.starts_with("localhost:") ? loopback : text.substr(0, colon);
+  const std::string host = colon == std::string::npos || text.starts_with("localhost:")
+                               ? loopback
+                               : text.substr(0, colon);
   const auto port = parse_number<int>(text.substr(colon + 1));
-  if (port >= 1 && port <= 65535 && std::ranges::count(host, '.') == 3 && host.find_first_not_of("0123456789.") == std::string::npos)
+  if (port >= 1 && port <= 65535 && std::ranges::count(host, '.') == 3 &&
+      host.find_first_not_of("0123456789.") == std::string::npos)
     return fmt::format("{}:{}", host, *port);
-  return field.refuse("`listen` is a port, or an IPv4 address with one", "write one such as 8000, or 0.0.0.0:8000");
+  return field.refuse("`listen` is a port, or an IPv4 address with one",
+                      "write one such as 8000, or 0.0.0.0:8000");
 }
 
 spec::Place place_of(const Resource& service) {
-  return {service.service, service.region.empty() ? std::vector<std::string>() : std::vector{service.region}};
+  return {service.service,
+          service.region.empty() ? std::vector<std::string>() : std::vector{service.region}};
 }
 
 /// An image's own command may know nothing of $PORT.
@@ -61,8 +66,10 @@ class Replicas final : public Platform {
     TRY(declaration.copy("listen", service.settings, read_listen));
     declaration.restore(service.settings, {{"listen", ""}});
     TRY(images::read_engine(declaration, scene_.context().env, service));
-    if (service.service == this_machine && has_fixed_port(service) && Definition::of(service).scale.replicas.most > 1)
-      return TRY(declaration.fields.require("replicas")).refuse("only one replica can have this machine's port", port_advice);
+    if (service.service == this_machine && has_fixed_port(service) &&
+        Definition::of(service).scale.replicas.most > 1)
+      return TRY(declaration.fields.require("replicas"))
+          .refuse("only one replica can have this machine's port", port_advice);
     return read_own_needs(declaration, service);
   }
   Result<> settle(Resource& /*service*/) const override { return {}; }
@@ -78,12 +85,15 @@ class Replicas final : public Platform {
     if (!charter || charter->where != service.where()) return std::nullopt;
     Report report = papers.report();
     if (!has_steward(papers)) report.versions.clear();
-    Endpoint endpoint{.owner = charter->owner, .url = fmt::format("http://{}:{}", charter->host, report.port)};
-    endpoint.settings["listen"] = charter->port == 0 ? "" : fmt::format("{}:{}", charter->host, charter->port);
+    Endpoint endpoint{.owner = charter->owner,
+                      .url = fmt::format("http://{}:{}", charter->host, report.port)};
+    endpoint.settings["listen"] =
+        charter->port == 0 ? "" : fmt::format("{}:{}", charter->host, charter->port);
     if (charter->needs_token) endpoint.outputs["token_file"] = papers.token();
     for (const Edition& each : charter->editions) {
       const int healthy = report.versions[each.version].healthy;
-      endpoint.releases.push_back({each.version, each.share, healthy > 0, {{each.least, each.most}, each.load}, healthy});
+      endpoint.releases.push_back(
+          {each.version, each.share, healthy > 0, {{each.least, each.most}, each.load}, healthy});
     }
     return endpoint;
   }
@@ -97,32 +107,41 @@ class Replicas final : public Platform {
     if (!before || !has_steward(papers)) TRY(papers.write(after));
     return grow(service, wanted.version, wanted.least, [&](Charter& charter) {
       charter.is_closing = false;
-      if (std::ranges::count(charter.editions, wanted.version, &Edition::version) == 0) charter.editions.push_back(wanted);
+      if (std::ranges::count(charter.editions, wanted.version, &Edition::version) == 0)
+        charter.editions.push_back(wanted);
     });
   }
 
   Result<> scale(const Resource& service, const std::string& version, Scale scale) const override {
     return grow(service, version, scale.replicas.least, [&](Charter& charter) {
       for (Edition& each : charter.editions) {
-        if (each.version == version) std::tie(each.least, each.most, each.load) = std::tie(scale.replicas.least, scale.replicas.most, scale.load);
+        if (each.version == version)
+          std::tie(each.least, each.most, each.load) =
+              std::tie(scale.replicas.least, scale.replicas.most, scale.load);
       }
     });
   }
 
   Result<> route(const Resource& service, const Shares& shares) const override {
-    const Charter after = TRY(with_front(TRY(papers_of(service).charter()).value_or(Charter{}), service));
+    const Charter after =
+        TRY(with_front(TRY(papers_of(service).charter()).value_or(Charter{}), service));
     return amend(service, [&](Charter& charter) {
       charter = after;
-      for (Edition& each : charter.editions) each.share = shares.contains(each.version) ? shares.at(each.version) : 0;
+      for (Edition& each : charter.editions)
+        each.share = shares.contains(each.version) ? shares.at(each.version) : 0;
     });
   }
 
   Result<> keep_only(const Resource& service, const Shares& kept) const override {
     return amend(
         service,
-        [&](Charter& charter) { std::erase_if(charter.editions, [&](const Edition& each) { return !kept.contains(each.version); }); },
+        [&](Charter& charter) {
+          std::erase_if(charter.editions,
+                        [&](const Edition& each) { return !kept.contains(each.version); });
+        },
         [&](Report& report) -> Result<bool> {
-          return std::ranges::all_of(report.versions, [&](const auto& each) { return kept.contains(each.first); });
+          return std::ranges::all_of(report.versions,
+                                     [&](const auto& each) { return kept.contains(each.first); });
         });
   }
 
@@ -150,26 +169,37 @@ class Replicas final : public Platform {
 
   Result<Logs> logs(const Resource& service, const std::string& version) const override {
     const std::vector<api::Run> runs =
-        TRY(api::Client(home_).call(api::List{.labels = {{service_label, service.name}, {version_label, version}}})).runs;
+        TRY(api::Client(home_).call(
+                api::List{.labels = {{service_label, service.name}, {version_label, version}}}))
+            .runs;
     Logs all;
     for (const api::Run& run : std::span(runs).first(std::min(runs.size(), most_runs_shown))) {
-      const Command command{{own_executable(), "logs", run.id, "--raw", "--tail", std::to_string(most_log_lines)}, scene_.context().env};
+      const Command command{
+          {own_executable(), "logs", run.id, "--raw", "--tail", std::to_string(most_log_lines)},
+          scene_.context().env};
       all[run.id] = lines_of(TRY(capture(command, 1min)).out);
     }
     return all;
   }
 
-  Result<net::Response> call(const Resource& service, const Question& question, const net::Sink& sink) const override {
+  Result<net::Response> call(const Resource& service, const Question& question,
+                             const net::Sink& sink) const override {
     const Papers papers = papers_of(service);
     const std::optional<Charter> charter = TRY(papers.charter());
-    if (!charter || !has_steward(papers)) return fail(service.key() + " is not running", "apply its file again");
-    const std::string url = fmt::format("http://{}:{}", charter->host == "0.0.0.0" ? loopback : charter->host, papers.report().port);
-    return call_gateway(scene_, service, url, read_file(papers.token()).value_or(""), question, sink);
+    if (!charter || !has_steward(papers))
+      return fail(service.key() + " is not running", "apply its file again");
+    const std::string url =
+        fmt::format("http://{}:{}", charter->host == "0.0.0.0" ? loopback : charter->host,
+                    papers.report().port);
+    return call_gateway(scene_, service, url, read_file(papers.token()).value_or(""), question,
+                        sink);
   }
 
  private:
   Papers papers_of(const Resource& service) const { return {folder_of(home_, service.name)}; }
-  static bool has_steward(const Papers& papers) { return !targets::try_lock(papers.lock()).value_or(Fd()); }
+  static bool has_steward(const Papers& papers) {
+    return !targets::try_lock(papers.lock()).value_or(Fd());
+  }
 
   /// With what all versions share. That changes only once a new one has proved healthy.
   Result<Charter> with_front(Charter charter, const Resource& service) const {
@@ -188,8 +218,9 @@ class Replicas final : public Platform {
   }
 
   /// Returns once the steward follows the new charter, and its report satisfies `is_done`.
-  Result<> amend(const Resource& service, const std::function<void(Charter&)>& change,
-                 const std::function<Result<bool>(Report&)>& is_done = [](Report&) { return true; }) const {
+  Result<> amend(
+      const Resource& service, const std::function<void(Charter&)>& change,
+      const std::function<Result<bool>(Report&)>& is_done = [](Report&) { return true; }) const {
     const Papers papers = papers_of(service);
     Charter charter = TRY(papers.charter()).value_or(Charter{});
     change(charter);
@@ -201,12 +232,15 @@ class Replicas final : public Platform {
       if (report.revision != charter.revision && uptime() > deadline)
         return fail("its gateway cannot reach the controller", "`muster ps` may tell why");
       if (report.revision == charter.revision && TRY(is_done(report))) return {};
-      if (!has_steward(papers)) return fail("its gateway has ended: " + std::string(last_line(read_file(papers.log()).value_or(""))));
+      if (!has_steward(papers))
+        return fail("its gateway has ended: " +
+                    std::string(last_line(read_file(papers.log()).value_or(""))));
     }
   }
 
   /// Returns once the version has that many healthy replicas.
-  Result<> grow(const Resource& service, const std::string& version, int count, const std::function<void(Charter&)>& change) const {
+  Result<> grow(const Resource& service, const std::string& version, int count,
+                const std::function<void(Charter&)>& change) const {
     const Millis deadline = uptime() + Definition::of(service).startup + 1min;
     return amend(service, change, [&](Report& report) -> Result<bool> {
       const Tally& own = report.versions[version];
@@ -219,8 +253,11 @@ class Replicas final : public Platform {
   Result<spec::Job> job_of(const Resource& service, const std::string& run) const {
     const Definition own = Definition::of(service);
     const std::string weights = TRY(locate_weights(scene_, service));
-    const std::string start = weights.empty() ? "" : fmt::format("export {}=\"$MUSTER_INPUT_WEIGHTS\"\n", protocol::weights_variable);
-    spec::JobInput input{.caller_folder = papers_of(service).folder, .caller_env = scene_.context().env};
+    const std::string start = weights.empty() ? ""
+                                              : fmt::format("export {}=\"$MUSTER_INPUT_WEIGHTS\"\n",
+                                                            protocol::weights_variable);
+    spec::JobInput input{.caller_folder = papers_of(service).folder,
+                         .caller_env = scene_.context().env};
     const auto set = [&](const char* field, const std::string& value) {
       if (!value.empty()) input.overrides.push_back({service.key(), field, value});
     };
@@ -230,10 +267,13 @@ class Replicas final : public Platform {
     set("image", own.image);
     set("setup", own.setup.empty() ? "" : start + own.setup);
     set("run", start + run);
-    set("inputs", weights.empty() ? "" : (weights.starts_with('/') ? "weights=file://" : "weights=") + weights);
+    set("inputs", weights.empty()
+                      ? ""
+                      : (weights.starts_with('/') ? "weights=file://" : "weights=") + weights);
     set("recovery.hang_timeout", "off");  // A server that waits for requests would look hung.
     for (const std::string& name : own.secrets) set("secrets", name);
-    spec::Job job = TRY(spec::load_job(input, TRY(targets::job_rules(scene_.context(), home_)))).job;
+    spec::Job job =
+        TRY(spec::load_job(input, TRY(targets::job_rules(scene_.context(), home_)))).job;
     job.env = {own.env.begin(), own.env.end()};
     job.labels = {{service_label, service.name}, {version_label, own.version}};
     job.checkpoints.clear();
@@ -245,16 +285,28 @@ class Replicas final : public Platform {
     std::string run = own.run;
     if (run.empty()) {
       run = "exec";
-      for (const std::string& word : TRY(command_of_image(scene_, service))) run += " " + shell_quote(word);
+      for (const std::string& word : TRY(command_of_image(scene_, service)))
+        run += " " + shell_quote(word);
     }
     const fs::path folder = papers_of(service).folder;
-    const std::string snapshot = own.snapshot.empty() ? TRY(archive::take_snapshot(folder, {}, home_.snapshots())) : own.snapshot;
+    const std::string snapshot = own.snapshot.empty()
+                                     ? TRY(archive::take_snapshot(folder, {}, home_.snapshots()))
+                                     : own.snapshot;
     std::error_code ignored;
     fs::create_hard_link(home_.snapshots() / snapshot, folder / snapshot, ignored);
-    
+
     spec::Job job = TRY(job_of(service, run));
-    return Edition{own.version, std::move(job), snapshot, has_fixed_port(service) ? own.port : 0, own.health, own.predict,
-                   own.concurrency, own.startup, own.scale.replicas.least, own.scale.replicas.most, own.scale.load};
+    return Edition{own.version,
+                   std::move(job),
+                   snapshot,
+                   has_fixed_port(service) ? own.port : 0,
+                   own.health,
+                   own.predict,
+                   own.concurrency,
+                   own.startup,
+                   own.scale.replicas.least,
+                   own.scale.replicas.most,
+                   own.scale.load};
   }
 
   const Scene& scene_;
@@ -265,7 +317,9 @@ constexpr std::string_view fields = "auth engine listen secrets";
 
 }  // namespace
 
-constinit const Kind on_this_machine = service_kind({.service = "local", .example = "local", .fields = fields, .open = open_on<Replicas>});
-constinit const Kind on_ssh_hosts = service_kind({.service = "ssh", .example = "ssh/lab", .fields = fields, .open = open_on<Replicas>});
+constinit const Kind on_this_machine = service_kind(
+    {.service = "local", .example = "local", .fields = fields, .open = open_on<Replicas>});
+constinit const Kind on_ssh_hosts = service_kind(
+    {.service = "ssh", .example = "ssh/lab", .fields = fields, .open = open_on<Replicas>});
 
 }  // namespace muster::resources::hosts

@@ -119,12 +119,20 @@ class ContainerImage final : public Adapter {
     std::vector<std::string> build = build_flags(image);
     build.insert(build.begin(),
                  {engine, "build", "--tag=" + name, "--file=" + image.setting("dockerfile")});
+    std::vector<std::string> push{engine, "push", name};
+    if (image.setting("manifest") == "docker") {
+      if (engine == "podman") push.insert(push.end() - 1, "--format=v2s2");
+      // Without Buildx, Docker knows no other kind.
+      if (engine == "docker" && run({engine, "buildx", "version"}))
+        build.insert(build.end(),
+                     {"--provenance=false", "--output=type=image,oci-mediatypes=false"});
+    }
     build.push_back(image.setting("workdir"));
     // The Dockerfile may start from an image that is there; and a login may not outlast the build.
     TRY(log_in(image));
     TRY(run(build));
     TRY(log_in(image));
-    return run({engine, "push", name});
+    return run(push);
   }
 
   Result<> remove(const Resource& /*image*/) const override { return {}; }

@@ -42,23 +42,30 @@ constexpr Millis pause = 500ms;
 int number_in(const Document& value) { return parse_number<int>(value.text).value_or(0); }
 
 std::string selector_of(const Resource& service, const std::string& version = {}) {
-  return fmt::format("--selector={}={}", service_label, service.name) + (version.empty() ? "" : fmt::format(",{}={}", version_label, version));
+  return fmt::format("--selector={}={}", service_label, service.name) +
+         (version.empty() ? "" : fmt::format(",{}={}", version_label, version));
 }
 
 /// What keeps the pod from being ready. It is an error if that will not pass.
 Result<std::string> trouble_of(const Document& pod) {
   const Document& status = pod["status"]["containerStatuses"][""];
   const Document& waiting = status["state"]["waiting"];
-  if (number_in(status["restartCount"]) >= most_restarts || waiting["reason"].text == "CrashLoopBackOff") return fail("its container keeps ending");
-  const std::string text = printable(waiting["message"].text + k8s::condition_of(pod, "PodScheduled")["message"].text);
-  if (spec::is_listed(waiting["reason"].text, "ImagePullBackOff InvalidImageName CreateContainerConfigError")) return fail(text);
+  if (number_in(status["restartCount"]) >= most_restarts ||
+      waiting["reason"].text == "CrashLoopBackOff")
+    return fail("its container keeps ending");
+  const std::string text =
+      printable(waiting["message"].text + k8s::condition_of(pod, "PodScheduled")["message"].text);
+  if (spec::is_listed(waiting["reason"].text,
+                      "ImagePullBackOff InvalidImageName CreateContainerConfigError"))
+    return fail(text);
   return text;
 }
 
 /// From kubectl's first line: "Forwarding from 127.0.0.1:40123 -> 8080".
 Result<std::string> forwarded_address(const Fd& said) {
   std::string text;
-  for (const Millis deadline = uptime() + 1min; text.find('\n') == std::string::npos && uptime() < deadline;) {
+  for (const Millis deadline = uptime() + 1min;
+       text.find('\n') == std::string::npos && uptime() < deadline;) {
     std::this_thread::sleep_for(10ms);
     text = TRY(read_at(said.get(), 0, kib, "kubectl's output"));
   }
@@ -74,20 +81,29 @@ class Deployments final : public Platform {
   Result<> read(const Declaration& declaration, Resource& service) const override {
     const spec::Field& fields = declaration.fields;
     TRY(read_own_needs(declaration, service));
-    service.settings["cpus"] = std::to_string(fields.find("cpus") ? TRY(fields.find("cpus")->integer(1, 4096)) : 1);
+    if (const Resource* before = declaration.previous;
+        service.region.empty() && before != nullptr && before->service == service.service)
+      service.region = before->region;
+    service.settings["cpus"] =
+        std::to_string(fields.find("cpus") ? TRY(fields.find("cpus")->integer(1, 4096)) : 1);
     TRY(read_packaging(declaration, scene_, service));
     if (!fields.find("registry") && !fields.find("repository")) {
-      return fields.refuse("a service on kubernetes needs a `registry` or a `repository`, from which the nodes can pull",
-                           "Muster pushes your image there, with its bridge and your `workdir` added");
+      return fields.refuse(
+          "a service on kubernetes needs a `registry` or a `repository`, from which the nodes can "
+          "pull",
+          "Muster pushes your image there, with its bridge and your `workdir` added");
     }
-    spec::Block block = TRY(targets::rented::defaults_of(k8s::kind, TRY(targets::read_config(scene_.context()))));
+    spec::Block block =
+        TRY(targets::rented::defaults_of(k8s::kind, TRY(targets::read_config(scene_.context()))));
     if (const auto own = fields.find("kubernetes")) {
-      for (auto& [key, values] : TRY(targets::read_block(*own, k8s::kind.options))) block[key] = values;
+      for (auto& [key, values] : TRY(targets::read_block(*own, k8s::kind.options)))
+        block[key] = values;
     }
     for (const auto& [key, values] : block) {
       if (key == "namespace") service.scope[key] = values.front();
       if (key == "usd_per_hour") service.settings[key] = values.front();
-      if (spec::is_listed(key, "node_selector pod_patch tolerations")) service.settings["kubernetes." + key] = Json(values).dump();
+      if (spec::is_listed(key, "node_selector pod_patch tolerations"))
+        service.settings["kubernetes." + key] = Json(values).dump();
     }
     return {};
   }
@@ -96,6 +112,7 @@ class Deployments final : public Platform {
     service.scope.emplace("context", service.region);
     const Kubectl pinned = TRY(kubectl(service).pinned());
     service.scope = {{"context", pinned.scope().context}, {"namespace", pinned.scope().space}};
+    service.region = pinned.scope().context;
     return {};
   }
 
@@ -107,23 +124,34 @@ class Deployments final : public Platform {
     const Kubectl own = kubectl(service);
     const Document front = TRY(own.find("service", service.name));
     if (front.children.empty()) return std::nullopt;
-    Endpoint endpoint{.owner = k8s::labels_of(front)[owner_tag].text,
-                      .url = fmt::format("http://{}.{}.svc", service.name, front["metadata"]["namespace"].text)};
+    Endpoint endpoint{
+        .owner = k8s::labels_of(front)[owner_tag].text,
+        .url = fmt::format("http://{}.{}.svc", service.name, front["metadata"]["namespace"].text)};
     endpoint.splits_by_replicas = true;
-    const Document shares = net::parse_json(front["metadata"]["annotations"][shares_annotation].text).value_or(Document{});
+    const Document shares =
+        net::parse_json(front["metadata"]["annotations"][shares_annotation].text)
+            .value_or(Document{});
     const std::string& selected = front["spec"]["selector"][version_label].text;
-    const std::vector<Document> objects = TRY(own.list("deployments,horizontalpodautoscalers", {selector_of(service)}));
+    const std::vector<Document> objects =
+        TRY(own.list("deployments,horizontalpodautoscalers", {selector_of(service)}));
     for (const Document& each : objects) {
       if (each["kind"].text != "Deployment") continue;
       const std::string& version = k8s::labels_of(each)[version_label].text;
       const int wanted = number_in(each["spec"]["replicas"]);
       const int ready = number_in(each["status"]["readyReplicas"]);
-      Release release{version, selected.empty() ? number_in(shares[version]) : selected == version ? 100 : 0, ready > 0, {{wanted, wanted}}, ready};
+      Release release{version,
+                      selected.empty()      ? number_in(shares[version])
+                      : selected == version ? 100
+                                            : 0,
+                      ready > 0,
+                      {{wanted, wanted}},
+                      ready};
       for (const Document& other : objects) {
         if (&other == &each || k8s::name_of(other) != k8s::name_of(each)) continue;
         const Document& spec = other["spec"];
-        release.scale = {{number_in(spec["minReplicas"]), number_in(spec["maxReplicas"])},
-                         number_in(spec["metrics"][""]["resource"]["target"]["averageUtilization"])};
+        release.scale = {
+            {number_in(spec["minReplicas"]), number_in(spec["maxReplicas"])},
+            number_in(spec["metrics"][""]["resource"]["target"]["averageUtilization"])};
       }
       endpoint.releases.push_back(std::move(release));
     }
@@ -137,17 +165,21 @@ class Deployments final : public Platform {
     const std::string weights = TRY(locate_weights(scene_, service));
     const bool is_here = weights.starts_with('/');
     const std::string image =
-        TRY(publish_image(scene_, service, service.referent("registry"), {is_here ? "" : weights, false, is_here ? weights : ""}));
+        TRY(publish_image(scene_, service, service.referent("registry"),
+                          {is_here ? "" : weights, false, is_here ? weights : ""}));
 
     const Environment& env = scene_.context().env;
     Environment variables;
-    if (!weights.empty() && !is_here) variables = storage::bucket_environment({weights}, TRY(clouds::with_bucket_keys(weights, env)));
+    if (!weights.empty() && !is_here)
+      variables =
+          storage::bucket_environment({weights}, TRY(clouds::with_bucket_keys(weights, env)));
     for (const std::string& name : wanted.secrets) variables[name] = value_of(env, name);
     TRY(own.create(objects.front({}).dump()));
     TRY(own.create(objects.token_secret(random_token(40)).dump()));
     TRY(put(own, objects.version_secret(variables)));
     if (const std::string user = service.setting("username"); !user.empty()) {
-      const std::string login = to_base64(user + ":" + value_of(env, service.setting("password_env")));
+      const std::string login =
+          to_base64(user + ":" + value_of(env, service.setting("password_env")));
       const Json config{{"auths", {{clouds::ImageName::parse(image).registry, {{"auth", login}}}}}};
       TRY(put(own, objects.pull_secret(config.dump())));
     }
@@ -166,12 +198,14 @@ class Deployments final : public Platform {
     const int now = number_in(TRY(own.find("deployment", name))["spec"]["replicas"]);
     if (const int count = std::clamp(now, scale.replicas.least, scale.replicas.most); count != now)
       TRY(own.patch("deployment", name, fmt::format(R"({{"spec":{{"replicas":{}}}}})", count)));
-    return now < scale.replicas.least ? await_ready(service, version, scale.replicas.least) : Result<>();
+    return now < scale.replicas.least ? await_ready(service, version, scale.replicas.least)
+                                      : Result<>();
   }
 
   Result<> route(const Resource& service, const Shares& shares) const override {
     const Json front = objects_of(service).front(shares);
-    Json changes{{"metadata", {{"annotations", front["metadata"]["annotations"]}}}, {"spec", {{"selector", front["spec"]["selector"]}}}};
+    Json changes{{"metadata", {{"annotations", front["metadata"]["annotations"]}}},
+                 {"spec", {{"selector", front["spec"]["selector"]}}}};
     if (shares.size() > 1) changes["spec"]["selector"][version_label] = nullptr;
     return kubectl(service).patch("service", service.name, changes.dump());
   }
@@ -179,14 +213,16 @@ class Deployments final : public Platform {
   /// A pod's bridge goes on answering until the nodes have all heard, and its requests have ended.
   Result<> keep_only(const Resource& service, const Shares& kept) const override {
     std::string selector = selector_of(service) + "," + version_label;
-    for (const auto& [version, share] : kept) selector += fmt::format(",{}!={}", version_label, version);
+    for (const auto& [version, share] : kept)
+      selector += fmt::format(",{}!={}", version_label, version);
     TRY(kubectl(service).run({"delete", versioned_kinds, selector, "--wait=false"}));
     return {};
   }
 
   Result<> close(const Resource& service) const override {
     const Kubectl own = kubectl(service);
-    TRY(own.run({"delete", fmt::format("{},services", versioned_kinds), selector_of(service), "--wait=false"}));
+    TRY(own.run({"delete", fmt::format("{},services", versioned_kinds), selector_of(service),
+                 "--wait=false"}));
     const Millis deadline = uptime() + patience;
     while (!TRY(own.list("pods", {selector_of(service)})).empty()) {
       if (uptime() > deadline) return fail("its pods have not ended");
@@ -203,18 +239,24 @@ class Deployments final : public Platform {
     Logs all;
     for (const Document& pod : TRY(own.list("pods", {selector_of(service, version)}))) {
       const std::string& name = k8s::name_of(pod);
-      all[name] = lines_of(own.run({"logs", name, "--container", k8s::container_name, fmt::format("--tail={}", most_log_lines)}).value_or(""));
+      all[name] = lines_of(own.run({"logs", name, "--container", k8s::container_name,
+                                    fmt::format("--tail={}", most_log_lines)})
+                               .value_or(""));
     }
     return all;
   }
 
   /// Through the API server, since a Service's address is the cluster's own.
-  Result<net::Response> call(const Resource& service, const Question& question, const net::Sink& sink) const override {
+  Result<net::Response> call(const Resource& service, const Question& question,
+                             const net::Sink& sink) const override {
     const Kubectl own = kubectl(service);
-    const std::string token = clouds::from_base64(TRY(own.find("secret", objects_of(service).token_name()))["data"][protocol::token_variable].text);
+    const std::string token = clouds::from_base64(
+        TRY(own.find("secret", objects_of(service).token_name()))["data"][protocol::token_variable]
+            .text);
     const Fd said = TRY(make_memory_file());
-    const pid_t forward = TRY(spawn(own.command({"port-forward", "--address=127.0.0.1", "service/" + service.name, ":80"}),
-                                    {.out = said.get(), .err = said.get()}));
+    const pid_t forward = TRY(spawn(
+        own.command({"port-forward", "--address=127.0.0.1", "service/" + service.name, ":80"}),
+        {.out = said.get(), .err = said.get()}));
     Result<net::Response> reply = forwarded_address(said).and_then([&](const std::string& address) {
       return call_gateway(scene_, service, "http://" + address, token, question, sink);
     });
@@ -232,14 +274,17 @@ class Deployments final : public Platform {
   /// On the server's side, which keeps no copy of a Secret's data in an annotation.
   static Result<> put(const Kubectl& own, const Json& object) {
     const Fd input = TRY(targets::clusters::as_input(object.dump()));
-    TRY(own.run({"apply", "--server-side", "--force-conflicts", "--field-manager=muster", "--filename=-"}, input.get()));
+    TRY(own.run(
+        {"apply", "--server-side", "--force-conflicts", "--field-manager=muster", "--filename=-"},
+        input.get()));
     return {};
   }
 
   Result<> await_ready(const Resource& service, const std::string& version, int count) const {
     const Millis startup = Definition::of(service).startup;
     std::string why;
-    for (const Millis deadline = uptime() + startup; uptime() < deadline; std::this_thread::sleep_for(pause)) {
+    for (const Millis deadline = uptime() + startup; uptime() < deadline;
+         std::this_thread::sleep_for(pause)) {
       int ready = 0;
       const auto pods = kubectl(service).list("pods", {selector_of(service, version)});
       if (!pods && pods.error().remedy != Remedy::retry) return Unexpected(pods.error());
@@ -253,7 +298,8 @@ class Deployments final : public Platform {
       }
       if (ready >= count) return {};
     }
-    return fail(fmt::format("it was not healthy within {}{}", format_duration(startup), why.empty() ? "" : ": " + why));
+    return fail(fmt::format("it was not healthy within {}{}", format_duration(startup),
+                            why.empty() ? "" : ": " + why));
   }
 
   const Scene& scene_;
@@ -261,9 +307,10 @@ class Deployments final : public Platform {
 
 }  // namespace
 
-constinit const Kind deployment = service_kind({.service = "kubernetes",
-                                                .example = "kubernetes/prod",
-                                                .fields = "auth cpus engine kubernetes registry registry_auth repository secrets",
-                                                .open = open_on<Deployments>});
+constinit const Kind deployment =
+    service_kind({.service = "kubernetes",
+                  .example = "kubernetes/prod",
+                  .fields = "auth cpus engine kubernetes registry registry_auth repository secrets",
+                  .open = open_on<Deployments>});
 
 }  // namespace muster::resources::kubernetes

@@ -28,7 +28,8 @@ struct Objects {
   Json autoscaler(const std::string& version, services::Scale scale) const;
 
  private:
-  Json envelope(const char* api, const char* kind, const std::string& name, const std::string& version) const;
+  Json envelope(const char* api, const char* kind, const std::string& name,
+                const std::string& version) const;
 };
 
 }  // namespace muster::resources::kubernetes

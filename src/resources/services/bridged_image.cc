@@ -29,18 +29,23 @@ protocol::Serving orders_for(const Definition& own, const WeightsWay& weights) {
           .setup = own.setup,
           .run_text = own.run,
           .env = own.env,
-          .weights = weights.folder_to_pack.empty() ? weights.location : fmt::format("{}/weights", own_folder),
+          .weights = weights.folder_to_pack.empty() ? weights.location
+                                                    : fmt::format("{}/weights", own_folder),
           .weights_lie_deeper = weights.lie_deeper};
 }
 
 Result<> copy_files(const fs::path& from, const fs::path& to) {
   std::error_code error;
-  for (fs::recursive_directory_iterator entry(from, fs::directory_options::follow_directory_symlink, error), end;
+  for (fs::recursive_directory_iterator
+           entry(from, fs::directory_options::follow_directory_symlink, error),
+       end;
        !error && entry != end; entry.increment(error)) {
     std::error_code unknown;
-    if (!entry->is_directory(unknown)) TRY(targets::rented::put_copy(*entry, to / entry->path().lexically_relative(from)));
+    if (!entry->is_directory(unknown))
+      TRY(targets::rented::put_copy(*entry, to / entry->path().lexically_relative(from)));
   }
-  return error ? fail(fmt::format("cannot list {}: {}", from.native(), error.message())) : make_folder(to);
+  return error ? fail(fmt::format("cannot list {}: {}", from.native(), error.message()))
+               : make_folder(to);
 }
 
 /// The image's user may not be root. A file that is a link to the user's own is copied first.
@@ -63,7 +68,8 @@ Result<> let_all_read(const fs::path& layer) {
   return {};
 }
 
-Result<> gather(const Scene& scene, const Resource& service, const WeightsWay& weights, const fs::path& layer) {
+Result<> gather(const Scene& scene, const Resource& service, const WeightsWay& weights,
+                const fs::path& layer) {
   const Definition own = Definition::of(service);
   protocol::Serving orders = orders_for(own, weights);
   if (own.run.empty()) orders.run_argv = TRY(command_of_image(scene, service));
@@ -74,9 +80,12 @@ Result<> gather(const Scene& scene, const Resource& service, const WeightsWay& w
     TRY(archive::unpack(archive.get(), layer / "work"));
   }
   if (!weights.folder_to_pack.empty()) return copy_files(weights.folder_to_pack, layer / "weights");
-  if (weights.location.empty() || weights.location.starts_with('/') || weights.lie_deeper) return {};
+  if (weights.location.empty() || weights.location.starts_with('/') || weights.lie_deeper)
+    return {};
   const std::optional<fs::path> rclone = find_program("rclone", scene.context().env);
-  if (!rclone) return fail("rclone is not on your PATH", "install it; it goes into the image, to fetch the weights");
+  if (!rclone)
+    return fail("rclone is not on your PATH",
+                "install it; it goes into the image, to fetch the weights");
   return targets::rented::put_copy(*rclone, layer / "rclone");
 }
 
@@ -84,10 +93,12 @@ Result<> gather(const Scene& scene, const Resource& service, const WeightsWay& w
 
 Result<> read_packaging(const Declaration& declaration, const Scene& scene, Resource& service) {
   const spec::Field& fields = declaration.fields;
-  if (!fields.find("image")) return fields.refuse(fmt::format("a service on {} needs an `image`", service.service));
+  if (!fields.find("image"))
+    return fields.refuse(fmt::format("a service on {} needs an `image`", service.service));
   if (Definition::of(service).port == bridge_port) {
-    return TRY(fields.require("port")).refuse(fmt::format("Muster's bridge listens on {}", bridge_port),
-                                              "have the server listen on $PORT, or on another");
+    return TRY(fields.require("port"))
+        .refuse(fmt::format("Muster's bridge listens on {}", bridge_port),
+                "have the server listen on $PORT, or on another");
   }
   TRY(images::read_engine(declaration, scene.context().env, service));
   if (!fields.find("registry") && !fields.find("repository")) return {};
@@ -104,14 +115,17 @@ Result<std::vector<std::string>> command_of_image(const Scene& scene, const Reso
   Result<Captured> told = engine(inspect);
   if (told && !told->status.ok()) told = engine({"pull", image});
   if (told && told->status.ok()) told = engine(inspect);
-  const net::Document config = net::parse_json(told ? told->out : "").value_or(net::Document{})[""]["Config"];
+  const net::Document config =
+      net::parse_json(told ? told->out : "").value_or(net::Document{})[""]["Config"];
   std::vector<std::string> argv;
   for (const char* part : {"Entrypoint", "Cmd"}) {
     for (const net::Document& word : config[part].children) argv.push_back(word.text);
   }
   if (!argv.empty()) return argv;
   return fail(fmt::format("cannot find the command of {}: {}", image,
-                          !told ? told.error().what : told->status.ok() ? "it has none" : std::string(last_line(told->err))),
+                          !told               ? told.error().what
+                          : told->status.ok() ? "it has none"
+                                              : std::string(last_line(told->err))),
               "give the service a `run`");
 }
 
@@ -124,7 +138,8 @@ Result<Resource> ImageHome::open() const {
     seen = TRY(adapter->look(own_));
   }
   if (!seen || !scene_.owns(seen->owner))
-    return fail(fmt::format("the registry {} is not ours", own_.name), "name one with `registry: {ref: NAME}`");
+    return fail(fmt::format("the registry {} is not ours", own_.name),
+                "name one with `registry: {ref: NAME}`");
   Resource registry = own_;
   registry.outputs = seen->outputs;
   return registry;
@@ -136,14 +151,16 @@ Result<> ImageHome::remove() const {
   return seen && scene_.owns(seen->owner) ? adapter->remove(own_) : Result<>();
 }
 
-Result<std::string> publish_image(const Scene& scene, const Resource& service, const Resource* registry,
-                                  const WeightsWay& weights) {
+Result<std::string> publish_image(const Scene& scene, const Resource& service,
+                                  const Resource* registry, const WeightsWay& weights) {
   const auto context = TRY(storage::PartialFolder::make_in(folder_of(scene.home(), service.name)));
   Resource image{.kind = "image", .name = service.name};
-  for (const char* key : {"engine", "repository", "username", "password_env"}) image.settings[key] = service.setting(key);
+  for (const char* key : {"engine", "repository", "username", "password_env"})
+    image.settings[key] = service.setting(key);
   image.settings.insert({{"workdir", context.path()},
                          {"dockerfile", context.path() / "Dockerfile"},
                          {"tag", fmt::format("{}-{}", service.name, service.setting("version"))}});
+  image.settings["manifest"] = "docker";  // Not every platform takes OCI's.
   if (registry != nullptr) image.referents = {*registry};
   const Adapter* builder = TRY(scene.adapter_for(image));
 
@@ -151,7 +168,8 @@ Result<std::string> publish_image(const Scene& scene, const Resource& service, c
   TRY(let_all_read(context.path() / "layer"));
   TRY(write_file_atomically(
       context.path() / "Dockerfile",
-      fmt::format("FROM {0}\nCOPY layer {1}\nENTRYPOINT [\"{1}/muster-agent\", \"bridge\", \"{1}/serving.json\"]\nCMD []\n",
+      fmt::format("FROM {0}\nCOPY layer {1}\nENTRYPOINT [\"{1}/muster-agent\", \"bridge\", "
+                  "\"{1}/serving.json\"]\nCMD []\n",
                   Definition::of(service).image, own_folder)));
   TRY(builder->make(image, std::nullopt));
   const std::optional<Sighting> pushed = TRY(builder->look(image));

@@ -16,7 +16,8 @@ Result<> read_packaging(const Declaration& declaration, const Scene& scene, Reso
 /// Blocks. The image's own entry point and command, for a service that has no `run`.
 Result<std::vector<std::string>> command_of_image(const Scene& scene, const Resource& service);
 
-/// A registry of a cloud that is one service's own, unless that refers to another. Each call blocks.
+/// A registry of a cloud that is one service's own, unless that refers to another. Each call
+/// blocks.
 class ImageHome {
  public:
   ImageHome(const Scene& scene, const Resource& service, Resource own)
@@ -41,7 +42,7 @@ struct WeightsWay {
 
 /// Blocks. Builds it and pushes it to `registry`, or to the service's `repository` if that is null.
 /// Gives its name, with its digest.
-Result<std::string> publish_image(const Scene& scene, const Resource& service, const Resource* registry,
-                                  const WeightsWay& weights);
+Result<std::string> publish_image(const Scene& scene, const Resource& service,
+                                  const Resource* registry, const WeightsWay& weights);
 
 }  // namespace muster::resources::services

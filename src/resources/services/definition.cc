@@ -27,14 +27,18 @@ constexpr std::string_view unversioned =
     "canary context declared_in engine expires listen model replicas target_load version workdir";
 
 auto integer_from(int least, int most) {
-  return [=](const Field& field) { return field.integer(least, most).map([](int n) { return std::to_string(n); }); };
+  return [=](const Field& field) {
+    return field.integer(least, most).map([](int n) { return std::to_string(n); });
+  };
 }
 
 Result<std::string> read_percent(const Field& field) {
   const std::string text = TRY(field.text());
-  const auto percent = text.ends_with('%') ? parse_number<int>(trim(text.substr(0, text.size() - 1))) : std::nullopt;
+  const auto percent =
+      text.ends_with('%') ? parse_number<int>(trim(text.substr(0, text.size() - 1))) : std::nullopt;
   if (percent >= 1 && percent <= 99) return fmt::format("{}%", *percent);
-  return field.refuse(field.name() + " must be from 1% to 99%", "write it with its sign, as in 10%");
+  return field.refuse(field.name() + " must be from 1% to 99%",
+                      "write it with its sign, as in 10%");
 }
 
 Result<std::string> read_path(const Field& field) {
@@ -45,10 +49,12 @@ Result<std::string> read_span(const Field& field) { return field.duration(1s).ma
 
 Result<std::string> read_replicas(const Field& field) {
   const std::optional<Bounds> bounds = Bounds::parse(TRY(field.text()));
-  if (bounds && bounds->least >= 1 && bounds->least <= bounds->most && bounds->most <= most_replicas)
+  if (bounds && bounds->least >= 1 && bounds->least <= bounds->most &&
+      bounds->most <= most_replicas)
     return bounds->text();
-  return field.refuse(fmt::format("`replicas` must be a number or a range, from 1 to {}", most_replicas),
-                      "write one such as 1..10");
+  return field.refuse(
+      fmt::format("`replicas` must be a number or a range, from 1 to {}", most_replicas),
+      "write one such as 1..10");
 }
 
 /// A list is quoted, so that it is shell text too.
@@ -64,10 +70,12 @@ Result<> read_image(const Field& fields, Resource& service) {
   const auto field = fields.find("image");
   if (!field) return {};
   if (const Resource* image = service.referent("image")) {
-    if (!image->service.empty()) return field->refuse("a service needs a container image, and not a machine's");
+    if (!image->service.empty())
+      return field->refuse("a service needs a container image, and not a machine's");
     return {};
   }
-  service.settings["image"] = TRY(targets::read_name(*field, "", "-_./:@", "vllm/vllm-openai:v0.11.0"));
+  service.settings["image"] =
+      TRY(targets::read_name(*field, "", "-_./:@", "vllm/vllm-openai:v0.11.0"));
   return {};
 }
 
@@ -76,7 +84,8 @@ Result<> read_variables(const Field& fields, Settings& settings) {
   TRY(spec::read_variables(fields, job));
   for (const auto& [name, value] : job.env) settings[std::string(variable_prefix) + name] = value;
   if (!job.secrets.empty()) settings["secrets"] = join(job.secrets, " ");
-  if (job.env.contains("PORT")) return TRY(fields.require("env")).refuse("Muster sets PORT", "give `port`");
+  if (job.env.contains("PORT"))
+    return TRY(fields.require("env")).refuse("Muster sets PORT", "give `port`");
   return {};
 }
 
@@ -91,7 +100,8 @@ void stamp_secrets(const Declaration& declaration, const Environment& env, Resou
     }
     values += digest_of(value_of(env, name));
   }
-  if (!values.empty()) service.settings["secrets_stamp"] = digest_of(service.name + values).substr(0, 4);
+  if (!values.empty())
+    service.settings["secrets_stamp"] = digest_of(service.name + values).substr(0, 4);
 }
 
 Result<> read_workdir(const Declaration& declaration, Settings& settings) {
@@ -99,7 +109,8 @@ Result<> read_workdir(const Declaration& declaration, Settings& settings) {
   if (!field) return {};
   std::error_code error;
   settings["workdir"] = fs::canonical(declaration.folder / TRY(field->text()), error);
-  if (error || !fs::is_directory(settings["workdir"], error)) return field->refuse("there is no such folder");
+  if (error || !fs::is_directory(settings["workdir"], error))
+    return field->refuse("there is no such folder");
   settings["declared_in"] = fs::weakly_canonical(field->value().origin().file->path, error);
   return {};
 }
@@ -109,11 +120,13 @@ Result<> read_workdir(const Declaration& declaration, Settings& settings) {
 Result<std::string> snapshot_of(const Resource& service, const Home& home) {
   const fs::path folder = service.setting("workdir");
   const std::string weights = Weights::of(service).folder().value_or("") + "/";
-  const bool lie_within = weights.starts_with(folder.native() + "/") && weights != folder.native() + "/";
+  const bool lie_within =
+      weights.starts_with(folder.native() + "/") && weights != folder.native() + "/";
   std::vector<archive::Entry> entries = TRY(archive::list_work_folder(folder, home.state));
   std::erase_if(entries, [&](const archive::Entry& each) {
     const std::string path = folder / each.path;
-    return path == service.setting("declared_in") || (lie_within && (path + "/").starts_with(weights));
+    return path == service.setting("declared_in") ||
+           (lie_within && (path + "/").starts_with(weights));
   });
   return archive::take_snapshot(folder, entries, home.snapshots());
 }
@@ -125,7 +138,9 @@ Definition Definition::of(const Resource& service) {
     const std::string text = service.setting(key);
     return parse_number<int>(text.substr(0, text.find('%'))).value_or(0);
   };
-  const auto span = [&](const char* key) { return parse_duration(service.setting(key)).value_or(3min); };
+  const auto span = [&](const char* key) {
+    return parse_duration(service.setting(key)).value_or(3min);
+  };
   const Resource* image = service.referent("image");
   Definition own{.version = service.setting("version"),
                  .image = image != nullptr ? image->output("image") : service.setting("image"),
@@ -138,7 +153,8 @@ Definition Definition::of(const Resource& service) {
                  .concurrency = std::max(number("concurrency"), 1),
                  .timeout = span("timeout"),
                  .startup = span("startup"),
-                 .scale = {Bounds::parse(service.setting("replicas")).value_or(Bounds{1, 1}), number("target_load")},
+                 .scale = {Bounds::parse(service.setting("replicas")).value_or(Bounds{1, 1}),
+                           number("target_load")},
                  .canary = number("canary"),
                  .needs_token = service.setting("auth") != "false"};
   for (const auto& [key, value] : service.settings) {
@@ -151,20 +167,38 @@ Definition Definition::of(const Resource& service) {
   return own;
 }
 
-Result<> read_definition(const Declaration& declaration, const Environment& env, Resource& service) {
+Result<> read_definition(const Declaration& declaration, const Environment& env,
+                         Resource& service) {
   const Field& fields = declaration.fields;
   Settings& settings = service.settings;
   TRY(declaration.check_name(3, 32));
-  if (!fields.find("run") && !fields.find("image")) return fields.refuse("a service needs an `image`, or a `run`");
-  settings.insert({ {"health", "/health"}, {"predict", "/predict"}, {"concurrency", "16"},
-                   {"timeout", "3m"}, {"startup", "20m"}, {"replicas", "1"}, {"canary", "none"}, {"expires", "never"}});
+  if (!fields.find("run") && !fields.find("image"))
+    return fields.refuse("a service needs an `image`, or a `run`");
+  settings.insert({{"health", "/health"},
+                   {"predict", "/predict"},
+                   {"concurrency", "16"},
+                   {"timeout", "3m"},
+                   {"startup", "20m"},
+                   {"replicas", "1"},
+                   {"canary", "none"},
+                   {"expires", "never"}});
   using Read = std::function<Result<std::string>(const Field&)>;
   for (const auto& [key, read] : std::initializer_list<std::pair<const char*, Read>>{
-           {"setup", &Field::text}, {"run", read_command}, {"port", integer_from(1, 65535)},
-           {"health", read_path}, {"predict", read_path}, {"concurrency", integer_from(1, 100'000)},
-           {"context", integer_from(1, 100'000'000)}, {"model", &Field::text}, {"timeout", read_span},
-           {"startup", read_span}, {"replicas", read_replicas}, {"target_load", read_percent},
-           {"canary", read_percent}, {"expires", read_expiry}, {"auth", targets::rented::read_switch}}) {
+           {"setup", &Field::text},
+           {"run", read_command},
+           {"port", integer_from(1, 65535)},
+           {"health", read_path},
+           {"predict", read_path},
+           {"concurrency", integer_from(1, 100'000)},
+           {"context", integer_from(1, 100'000'000)},
+           {"model", &Field::text},
+           {"timeout", read_span},
+           {"startup", read_span},
+           {"replicas", read_replicas},
+           {"target_load", read_percent},
+           {"canary", read_percent},
+           {"expires", read_expiry},
+           {"auth", targets::rented::read_switch}}) {
     TRY(declaration.copy(key, settings, read));
   }
   if (Definition::of(service).scale.is_elastic()) {
@@ -198,6 +232,8 @@ Result<> settle_version(const Scene& scene, Resource& service) {
   return {};
 }
 
-fs::path folder_of(const Home& home, const std::string& name) { return home.state / "services" / name; }
+fs::path folder_of(const Home& home, const std::string& name) {
+  return home.state / "services" / name;
+}
 
 }  // namespace muster::resources::services

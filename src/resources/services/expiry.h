@@ -12,11 +12,15 @@ Result<std::string> read_expiry(const spec::Field& field);
 struct Expiry {
   std::string setting = "never";
   std::optional<Instant> at;
+
+  /// A duration counts from now, unless it is this one's and has not passed.
+  Expiry changed_to(const std::string& wanted) const;
 };
 Expiry expiry_of(const Home& home, const std::string& service);
 
-/// A duration counts from now, unless it is the one that the service has already.
-Result<> set_expiry(const Home& home, const std::string& service, const std::string& setting);
+/// With `ensure_reaper`.
+Result<> set_expiry(const Home& home, const std::string& service, const Expiry& expiry,
+                    const Environment& env);
 
 /// Starts that process, if the service has an expiry and none is waiting.
 void ensure_reaper(const Home& home, const std::string& service, const Environment& env);

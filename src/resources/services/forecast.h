@@ -26,7 +26,8 @@ struct Forecast {
   std::string name;
   Bounds replicas;
   std::optional<Footprint> footprint;
-  std::vector<Candidate> candidates;  ///< Its own place, and then each other cloud's cheapest like it.
+  std::vector<Candidate>
+      candidates;  ///< Its own place, and then each other cloud's cheapest like it.
   std::vector<Error> warnings;
 };
 

@@ -9,7 +9,8 @@ namespace muster::resources::services {
 
 /// Its region, which is `usual` if neither it nor an earlier `apply` names one; its machines; and
 /// how its image is made.
-Result<> read_managed(const Declaration& declaration, const Scene& scene, const std::string& usual, Resource& service);
+Result<> read_managed(const Declaration& declaration, const Scene& scene, const std::string& usual,
+                      Resource& service);
 
 Price price_of_replicas(const Scene& scene, const Resource& service);
 

@@ -9,10 +9,14 @@ namespace muster::resources::services {
 
 Result<> read_own_needs(const Declaration& declaration, Resource& service) {
   if (Weights::of(service).model()) {
-    return TRY(declaration.fields.require("weights")).refuse(service.service + " has no registered models", "name a bucket's path, a folder or a run");
+    return TRY(declaration.fields.require("weights"))
+        .refuse(service.service + " has no registered models",
+                "name a bucket's path, a folder or a run");
   }
   return declaration.copy("gpus", service.settings, [](const spec::Field& field) {
-    return field.as(spec::parse_gpu_need).map([](const spec::GpuNeed& need) { return to_string(need); });
+    return field.as(spec::parse_gpu_need).map([](const spec::GpuNeed& need) {
+      return to_string(need);
+    });
   });
 }
 
@@ -22,8 +26,9 @@ Price price_at(std::optional<double> usd_per_replica_hour, const Resource& servi
   return {*usd_per_replica_hour * replicas.least, *usd_per_replica_hour * replicas.most};
 }
 
-Result<net::Response> call_gateway(const Scene& scene, const Resource& service, const std::string& url,
-                                   const std::string& token, const Question& question, const net::Sink& sink) {
+Result<net::Response> call_gateway(const Scene& scene, const Resource& service,
+                                   const std::string& url, const std::string& token,
+                                   const Question& question, const net::Sink& sink) {
   const bool only_asks = !question.path.empty() && question.body.empty();
   net::Request request{.method = only_asks ? "GET" : "POST",
                        .url = url + (question.path.empty() ? gateway::predict_path : question.path),

@@ -11,7 +11,8 @@ Result<> read_own_needs(const Declaration& declaration, Resource& service);
 Price price_at(std::optional<double> usd_per_replica_hour, const Resource& service);
 
 /// `url` has no path.
-Result<net::Response> call_gateway(const Scene& scene, const Resource& service, const std::string& url,
-                                   const std::string& token, const Question& question, const net::Sink& sink);
+Result<net::Response> call_gateway(const Scene& scene, const Resource& service,
+                                   const std::string& url, const std::string& token,
+                                   const Question& question, const net::Sink& sink);
 
 }  // namespace muster::resources::services

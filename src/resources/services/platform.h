@@ -23,7 +23,7 @@ struct Endpoint {
   std::string trouble;
   std::vector<Release> releases;
   bool splits_by_replicas = false;  ///< A version gets as much as its replicas are of all.
-  Settings settings;  ///< What only its platform has, as are the outputs.
+  Settings settings;                ///< What only its platform has, as are the outputs.
   Settings outputs;
 
   /// Null if it has none such.
@@ -60,7 +60,8 @@ class Platform {
   /// versions keep their traffic; but unless it `is_canary`, a platform that can replace them
   /// safely in one step may.
   virtual Result<> launch(const Resource& service, bool is_canary) const = 0;
-  virtual Result<> scale(const Resource& service, const std::string& version, Scale scale) const = 0;
+  virtual Result<> scale(const Resource& service, const std::string& version,
+                         Scale scale) const = 0;
   virtual Result<> route(const Resource& service, const Shares& shares) const = 0;
   /// Removes every piece of all other versions, which have no traffic.
   virtual Result<> keep_only(const Resource& service, const Shares& kept) const = 0;

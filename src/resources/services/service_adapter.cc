@@ -22,15 +22,22 @@ const Release* release_to_compare(const Endpoint& endpoint, const std::string& w
   return &*std::ranges::max_element(endpoint.releases, {}, &Release::share);
 }
 
-Settings settings_of(const Endpoint& endpoint, const Resource& service) {
+Settings settings_of(const Endpoint& endpoint, const Resource& service, const std::string& proven) {
   const Release* release = release_to_compare(endpoint, service.setting("version"));
   if (release == nullptr) return {{"version", "none"}};
   Settings settings{{"version", release->version + (release->is_ready ? "" : ", not healthy")},
                     {"replicas", release->scale.replicas.text()}};
-  if (release->scale.is_elastic()) settings["target_load"] = fmt::format("{}%", release->scale.load);
+  if (release->scale.is_elastic())
+    settings["target_load"] = fmt::format("{}%", release->scale.load);
   if (endpoint.splits_by_replicas && release->share < 100) settings = {*settings.find("version")};
   // A version that has no other beside it has all the traffic, whatever its `canary`.
-  if (endpoint.releases.size() > 1 || release->share < 100) settings["canary"] = fmt::format("{}%", release->share);
+  if (endpoint.releases.size() > 1 || release->share < 100)
+    settings["canary"] =
+        fmt::format("{}%{}", release->share, release->version == proven ? " beside one" : "");
+  if (const Release* stable = stable_in(endpoint, service.setting("version"), proven)) {
+    settings["stable_version"] = stable->version;
+    settings["stable_replicas"] = stable->scale.replicas.text();
+  }
   return settings;
 }
 
@@ -52,7 +59,11 @@ Result<std::optional<Sighting>> ServiceAdapter::look(const Resource& service) co
   if (!endpoint && !sign) return std::nullopt;
   Sighting seen{.owner = installation(), .settings = {{"version", "none"}}};
   if (endpoint) {
-    seen = {endpoint->owner, settings_of(*endpoint, service), {{"url", endpoint->url}}, endpoint->condition, endpoint->trouble};
+    seen = {endpoint->owner,
+            settings_of(*endpoint, service, read_file(proven_file(service)).value_or("")),
+            {{"url", endpoint->url}},
+            endpoint->condition,
+            endpoint->trouble};
     seen.outputs["version"] = seen.settings["version"];
     seen.settings.insert(endpoint->settings.begin(), endpoint->settings.end());
     seen.outputs.insert(endpoint->outputs.begin(), endpoint->outputs.end());
@@ -64,23 +75,31 @@ Result<std::optional<Sighting>> ServiceAdapter::look(const Resource& service) co
   return seen;
 }
 
-Result<> ServiceAdapter::make(const Resource& service, const std::optional<Sighting>& /*seen*/) const {
+Result<> ServiceAdapter::make(const Resource& service,
+                              const std::optional<Sighting>& /*seen*/) const {
   for (const std::string& name : Definition::of(service).secrets) {
     if (value_of(env(), name).empty())
-      return bad_input(fmt::format("the secret `{}` is not set", name), fmt::format("export {}=...", name));
+      return bad_input(fmt::format("the secret `{}` is not set", name),
+                       fmt::format("export {}=...", name));
   }
   if (parse_timestamp(service.setting("expires")).value_or(Instant::max()) <= wall_time())
     return bad_input("its `expires` has passed");
   TRY(make_private_folder(folder_of(scene_.home(), service.name)));
   TRY(write_file_atomically(sign_of(service), unfinished));
   // First, so that it holds even if this command is cut off.
-  TRY(set_expiry(scene_.home(), service.name, service.setting("expires")));
-  ensure_reaper(scene_.home(), service.name, env());
-  TRY(roll_out(*platform_, service, [&](bool is_closed) {
+  const Expiry former = expiry_of(scene_.home(), service.name);
+  TRY(set_expiry(scene_.home(), service.name, former.changed_to(service.setting("expires")),
+                 env()));
+  const auto on_restored = [&](bool is_closed) {
     if (is_closed) return remove_tree(sign_of(service));
     std::ignore = write_file_atomically(sign_of(service), "");
-  }));
-  if (Definition::of(service).canary == 0) forget_other_weights(scene_.home(), service);
+    std::ignore = set_expiry(scene_.home(), service.name, former, env());
+  };
+  if (TRY(roll_out(*platform_, service, read_file(proven_file(service)).value_or(""),
+                   on_restored))) {
+    TRY(write_file_atomically(proven_file(service), service.setting("version")));
+    forget_other_weights(scene_.home(), service);
+  }
   return write_file_atomically(sign_of(service), "");
 }
 
@@ -88,6 +107,20 @@ Result<> ServiceAdapter::remove(const Resource& service) const {
   TRY(make_private_folder(folder_of(scene_.home(), service.name)));
   TRY(write_file_atomically(sign_of(service), unfinished));
   return platform_->close(service);
+}
+
+/// A stable version beside a canary is taken to have the same machines.
+Price ServiceAdapter::price(const Resource& service) const {
+  Price total = platform_->price(service);
+  if (Definition::of(service).canary == 0 || !service.settings.contains("stable_replicas") ||
+      service.setting("stable_version") == service.setting("version"))
+    return total;
+  Resource stable = service;
+  stable.settings["replicas"] = service.setting("stable_replicas");
+  const Price more = platform_->price(stable);
+  total.least += more.least;
+  total.most += more.most;
+  return total;
 }
 
 Result<> ServiceAdapter::connect(const Resource& service) const {

@@ -12,7 +12,9 @@ struct Weights {
   std::optional<std::string> run() const { return after("run "); }
   /// One that is registered with the platform.
   std::optional<std::string> model() const { return after("model "); }
-  std::optional<std::string> folder() const { return text.starts_with('/') ? std::optional(text) : std::nullopt; }
+  std::optional<std::string> folder() const {
+    return text.starts_with('/') ? std::optional(text) : std::nullopt;
+  }
 
   std::string text;
 
@@ -36,8 +38,8 @@ void forget_other_weights(const Home& home, const Resource& service);
 
 /// Copies them from `location` to a folder of their own below `prefix`, a bucket's URI, through
 /// this machine. Gives that folder.
-Result<std::string> stage_weights(const Scene& scene, const Resource& service, const std::string& location,
-                                  const std::string& prefix);
+Result<std::string> stage_weights(const Scene& scene, const Resource& service,
+                                  const std::string& location, const std::string& prefix);
 
 /// The paths of the files there.
 Result<std::vector<std::string>> list_weights(const Scene& scene, const std::string& location);

@@ -10,7 +10,8 @@ std::shared_ptr<const Survey> survey_slots(const Pool& pool, State state);
 
 int slot_of(const Machine& machine);
 
-/// For a run that takes `gpus` of each of `nodes` machines. One that takes none pays for them whole.
+/// For a run that takes `gpus` of each of `nodes` machines. One that takes none pays for them
+/// whole.
 double share_of_price(const State& state, int nodes, int gpus);
 
 }  // namespace muster::targets::pool

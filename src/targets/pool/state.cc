@@ -1,6 +1,7 @@
 #include "targets/pool/state.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/lists.h"
 #include "protocol/location.h"
@@ -134,12 +135,12 @@ std::vector<Machine> State::take_refusal(const Error& why) {
   const auto has_failed = [&](const Member& each) {
     return was_ordering ? machine_of(each).id.empty() : !has_booted(each);
   };
-  for (auto each = claims.rbegin(); each != claims.rend(); ++each) {
+  for (Claim& each : std::views::reverse(claims)) {
     const auto is_missed = [&](const Member& member) {
-      return has_failed(member) && awaits(*each, member.slot);
+      return has_failed(member) && awaits(each, member.slot);
     };
     if (std::ranges::none_of(members, is_missed)) continue;
-    each->refusal = why;
+    each.refusal = why;
     if (was_ordering && why.remedy == Remedy::try_elsewhere) break;
   }
   return drop(has_failed);

@@ -34,7 +34,8 @@ class PoolState : public testing::Test {
   }
 
   Instant now = Instant() + 1000h;
-  State state{.terms = {1, 4, 10min}, .phase = Phase::open, .bucket = "s3://own", .granted_at = now};
+  State state{
+      .terms = {1, 4, 10min}, .phase = Phase::open, .bucket = "s3://own", .granted_at = now};
 };
 
 TEST_F(PoolState, AGangIsServedOnlyOnceAllItsMachinesAreWarm) {
