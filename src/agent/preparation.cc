@@ -117,7 +117,11 @@ Result<> Preparation::rehearse() {
   const std::string& checkpoints = assignment_.checkpoints.store;
   const std::string& outputs = assignment_.outputs.store;
   if (is_bucket(checkpoints)) try_out(checkpoints, false, "checkpoints");
-  if (!outputs.empty() && (assignment_.node == 0 || is_bucket(outputs))) {
+  // Claiming the checkpoints is a write, and so tries out a folder that is the run's own.
+  const fs::path folder = fs::path(outputs).parent_path();
+  const bool is_tried_anyway = is_bucket(checkpoints) && folder.filename() == assignment_.run_id &&
+                               folder == fs::path(checkpoints).parent_path();
+  if (!outputs.empty() && !is_tried_anyway && (assignment_.node == 0 || is_bucket(outputs))) {
     try_out(outputs, true, "outputs");
   }
   if (assignment_.farewell && !is_bucket(checkpoints) && !is_bucket(outputs)) {

@@ -280,7 +280,7 @@ class AzureMl final : public Platform {
       return id_in_workspace(service, fmt::format("models/{}/versions/{}", parts[0], parts[1]));
     }
     std::string location = TRY(locate_weights(scene_, service));
-    const std::string id = versions_id(service, "models") + "/" + service.setting("version");
+    std::string id = versions_id(service, "models") + "/" + service.setting("version");
     if (location.empty()) return "";
     if (!TRY(subscription.find(api, id)).children.empty()) return id;
     const targets::azure::ml::Datastore store = TRY(datastore_of(subscription, service));

@@ -266,7 +266,7 @@ class Vertex final : public Platform {
       return uri.empty() ? bad_input(fmt::format("the model {} has no files", *model))
                          : Result<std::string>(uri);
     }
-    const std::string location = TRY(locate_weights(scene_, service));
+    std::string location = TRY(locate_weights(scene_, service));
     if (location.empty() || location.starts_with("gs://")) return location;
     const Bucket bucket = own_bucket(project, service);
     TRY(bucket.make_in(service.region));

@@ -53,7 +53,7 @@ Result<std::string> trouble_of(const Document& pod) {
   if (number_in(status["restartCount"]) >= most_restarts ||
       waiting["reason"].text == "CrashLoopBackOff")
     return fail("its container keeps ending");
-  const std::string text =
+  std::string text =
       printable(waiting["message"].text + k8s::condition_of(pod, "PodScheduled")["message"].text);
   if (spec::is_listed(waiting["reason"].text,
                       "ImagePullBackOff InvalidImageName CreateContainerConfigError"))

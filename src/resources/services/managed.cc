@@ -46,7 +46,7 @@ spec::Rental rental_for(const Resource& service) {
 std::optional<std::string> version_in(const Resource& service, std::string_view name) {
   const std::string start = name_of_version(service, "");
   const std::string_view rest = name.substr(std::min(start.size(), name.size()));
-  const std::string version(rest.substr(0, rest.find('-')));
+  std::string version(rest.substr(0, rest.find('-')));
   if (!name.starts_with(start) || version.size() != 9 || !parse_number<int>(version))
     return std::nullopt;
   return version;

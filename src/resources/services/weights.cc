@@ -141,7 +141,7 @@ void forget_other_weights(const Home& home, const Resource& service) {
 Result<std::string> stage_weights(const Scene& scene, const Resource& service,
                                   const std::string& location, const std::string& prefix) {
   const Environment& env = scene.context().env;
-  const std::string to =
+  std::string to =
       fmt::format("{}/{:.12}", prefix, digest_of(location + service.setting("weights_stamp")));
   const auto scratch = TRY(storage::PartialFolder::make_in(folder_of(scene.home(), service.name)));
   const storage::Access there = TRY(targets::rented::own_access(to, env, scratch.path()));
