@@ -53,7 +53,7 @@ def writes(cloud: Any) -> list[Any]:
 
 def is_cut_off(muster: Muster, cloud: Any, command: str, when: Callable[[], bool]) -> bool:
     """Kills `command` before a call's reply, once `when` holds. False if it succeeds first."""
-    running = []
+    running: list[int] = []
 
     def kill() -> None:
         if running and when():
