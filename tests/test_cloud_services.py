@@ -44,7 +44,7 @@ def site(request, bed, podman):
     muster.env |= cloud.env() | podman.env
     with closing(ImageStore(muster.folder, podman.env, [bed.client])) as store, destroying(muster):
         store.admits = lambda _user, password: bool(password)
-        cloud.images, cloud.registry_server = store, store.server
+        cloud.image_store, cloud.registry_server = store, store.server
         where = f"{request.param}/{known.region}"
         yield Site(
             muster,
@@ -86,7 +86,7 @@ def test_a_canary_a_rollback_and_a_promotion_drop_no_request(site):
     assert set(answers + later) == {"one", "two"}
     (only,) = versions(muster)
     assert (only["traffic_percent"], only["least_replicas"], only["most_replicas"]) == (100, 2, 2)
-    assert sum(each.trouble == "" and not each.is_ended for each in site.cloud.groups) == 1
+    assert sum(each.trouble == "" and not each.is_ended for each in site.cloud.served) == 1
     assert actions(muster) == {}
 
 
@@ -98,7 +98,7 @@ def test_killed_commands_are_finished_and_a_registered_model_is_served(site):
     declare(muster, own)
     cut_off_after_each_kind_of_write(muster, cloud, "apply")
     assert muster("call", "echo", "-d", "hi").stdout.startswith("one trained")
-    assert (actions(muster), sum(not each.is_ended for each in cloud.groups)) == ({}, 1)
+    assert (actions(muster), sum(not each.is_ended for each in cloud.served)) == ({}, 1)
 
     gap = ":" if "azureml" in own["where"] else "-"
     model = f"muster-echo{gap}{versions(muster)[0]['version']}"

@@ -53,16 +53,16 @@ class Group:
 
 
 class Serving(Containers):
-    """Images are pulled from `images`, an `ImageStore`. `groups` holds every `Group`."""
+    """Images are pulled from `image_store`. `served` holds every `Group`."""
 
     def __init__(self):
         super().__init__()
-        self.images = None
-        self.groups = []
+        self.image_store = None
+        self.served = []
         self._turns = itertools.count()
 
     def _start_group(self, group):
-        self.groups.append(group)
+        self.served.append(group)
         self._in_background(self._keep_group, group)
         return group
 
@@ -77,7 +77,7 @@ class Serving(Containers):
             remove_containers(list(group.running), group.running)
 
     def _bring_up(self, group):
-        settings, layer = self.images.pull(group.image)
+        settings, layer = self.image_store.pull(group.image)
         for _ in range(group.count):
             hosts = []
             self._boot_containers([f"replica-{next(self._serials)}"], [Hardware()], hosts)
