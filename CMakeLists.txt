@@ -9,13 +9,15 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
-foreach(folder base archive protocol health net clouds storage performance spot spec catalog
-               planner review gateway agent targets store api resources controller cli simulation)
+foreach(folder base archive protocol health metrics net clouds storage performance spot spec catalog
+               planner review gateway agent targets store api resources controller server cli
+               simulation)
   add_subdirectory(src/${folder})
 endforeach()
 
 install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/muster USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY schema DESTINATION ${CMAKE_INSTALL_DATADIR}/muster)
+install(FILES packaging/muster-server.service DESTINATION ${CMAKE_INSTALL_DATADIR}/muster)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/muster)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/muster)

@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {name:12}{measure.__doc__}" for name, measure in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Measures Muster beside its baselines, in about eight minutes.",
+        description="Measures Muster beside its baselines, in about twelve minutes.",
         epilog=f"benchmarks:\n{listing}\n\nThe status is 1 if one breaks, not if one misses.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

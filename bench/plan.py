@@ -14,6 +14,7 @@ class Plan:
     large_stream_bytes: int
     ended_runs: int
     live_runs: int
+    team_runs: int
     agent_seconds: int
     idle_seconds: int
 
@@ -26,6 +27,7 @@ FULL = Plan(
     large_stream_bytes=1000 * MB,
     ended_runs=50,
     live_runs=200,
+    team_runs=1000,
     agent_seconds=20,
     idle_seconds=10,
 )
@@ -38,6 +40,7 @@ QUICK = Plan(
     large_stream_bytes=50 * MB,
     ended_runs=5,
     live_runs=10,
+    team_runs=20,
     agent_seconds=2,
     idle_seconds=2,
 )

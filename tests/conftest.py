@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -48,6 +49,14 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
         if "cluster" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.xdist_group("cluster"))
+    items.sort(key=_place_in_line)
+
+
+def _place_in_line(item: pytest.Item) -> float:
+    """Mixes tests that wait with tests that compute, and keeps the longest away from the end."""
+    shares_servers = item.path.name == "test_buckets.py"
+    place = zlib.crc32((item.path.name if shares_servers else item.nodeid).encode())
+    return place * (0.7 if item.get_closest_marker("timeout") else 1)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -259,6 +268,8 @@ def _cloud_user(bed: Bed) -> Iterator[Muster]:
             name: text for name, text in driver.env.items() if not name.startswith("AWS_")
         }
         driver.env |= {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true"}
+        # Muster sends its rclone to each new bucket, and the real one has 50 MB.
+        driver.add_program("rclone", f'exec {shutil.which("rclone")} "$@"')
         yield driver
 
 

@@ -85,15 +85,8 @@ def test_a_field_indented_under_env_is_not_passed_over(muster: Muster) -> None:
     assert "top level" in said
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "profile: true",
-        "mounts: {ref: corpus}",
-    ],
-)
-def test_what_this_release_lacks_is_refused_rather_than_ignored(muster: Muster, text: str) -> None:
-    said = refusal(muster, f"run: train\n{text}\n")
+def test_what_this_release_lacks_is_refused_rather_than_ignored(muster: Muster) -> None:
+    said = refusal(muster, "run: train\nmounts: {ref: corpus}\n")
     assert "not available in this release" in said
     assert "job.yaml:2:" in said
 

@@ -213,6 +213,8 @@ def test_a_job_starts_in_the_images_environment_and_may_add_to_it(aws_muster, ac
 
 
 def test_nodes_that_lack_rclone_get_it_from_the_bucket(aws_muster, account):
+    aws_muster.remove_program("rclone")
+
     def add_programs(host):
         host.add_program("rclone", "exit 127")
         options = "--s3-env-auth --s3-endpoint=$AWS_ENDPOINT_URL"

@@ -252,6 +252,7 @@ def test_a_reservation_gives_the_zone_and_a_lost_node_is_replaced_in_it(gcp_must
 
 
 def test_nodes_that_lack_rclone_get_it_from_the_bucket(gcp_muster, project):
+    gcp_muster.remove_program("rclone")
     project.on_boot = lambda host: host.add_program("rclone", "exit 127")
     ran = gcp_muster("run", *cloud_job(gcp_muster, "gce", nodes=2, run="rclone version"))
     assert ran.stdout.count("rclone v") == 2

@@ -18,6 +18,7 @@ accelerate==1.16.0 deepspeed==0.20.3 megatron-core==0.16.1 ninja transformers==5
   need_program frameworks/tensorflow "python=3.12 pip -- tensorflow-cpu==2.21.0 numpy==2.3.5" \
     micromamba install_environment
   need_program frameworks/mpich "mpich=5.0.2" micromamba from_conda
+  need_program frameworks/nsight "--no-deps nsight-compute=2025.2.1.3" micromamba install_nsight
 }
 
 from_conda() {
@@ -38,6 +39,13 @@ from_pypi() {
 install_environment() {
   from_conda "$@"
   from_pypi "$@"
+}
+
+# conda-forge has no package of Nsight Systems, but that of Nsight Compute holds its `nsys`.
+install_nsight() {
+  from_conda "$@"
+  mkdir -p "$1/bin"
+  ln -s "$1"/nsight-compute-*/host/target-*/nsys "$1/bin/nsys"
 }
 
 # DeepSpeed compiles an extension when it first runs, and each test host would do so again.

@@ -143,10 +143,16 @@ need_emulators() {
   need_program fake-gcs-server v1.56.1 go install_fake_gcs_server
 }
 
+# The dashboard's linter and type checker. Building Muster needs neither.
+need_web_tools() {
+  need_program biome 2.6.12 npm install_biome
+  need_program typescript 7.1.2 npm install_typescript
+}
+
 # need_program NAME VERSION TOOL INSTALLER: sees to it that $cache/NAME holds that version.
 need_program() {
   local folder=$cache/$1
-  if grep -qsxF "$2" "$folder/version.txt"; then return 0; fi
+  if grep -qsxF -- "$2" "$folder/version.txt"; then return 0; fi
   if ! command -v "$3" >/dev/null; then
     say "cannot install $1 without $3"
     return 0
@@ -159,9 +165,13 @@ need_program() {
   echo "$2" >"$folder/version.txt"
 }
 
-install_azurite() {
-  npm install --global --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error \
-    "azurite@$2"
+install_azurite() { npm_install "$1" "azurite@$2"; }
+install_biome() { npm_install "$1" "@biomejs/biome@$2"; }
+install_typescript() { npm_install "$1" "typescript@$2"; }
+
+# npm_install FOLDER PACKAGE@VERSION
+npm_install() {
+  npm install --global --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error "$2"
 }
 
 install_fake_gcs_server() { go_install "$1" "github.com/fsouza/fake-gcs-server@$2"; }

@@ -25,9 +25,13 @@ clang_format() { sources '*.cc' '*.h' | xargs -0r clang-format-19 "$@"; }
 ruff() { "$cache/tools/bin/ruff" "$@"; }
 mypy() { "$cache/tools/bin/mypy" --cache-dir "$cache/mypy" "$@"; }
 
+page=src/cli/web/page
+biome() { (cd "$page" && "$cache/biome/bin/biome" "$@"); }
+
 lint_format() { clang_format --dry-run --Werror; }
 lint_shell() { shell_sources | xargs -0r shellcheck --external-sources; }
 lint_ruff() { ruff check --quiet && ruff format --quiet --diff; }
+lint_page() { biome ci --colors=off --error-on-warnings && "$cache/typescript/bin/tsc" --project "$page"; }
 
 lint_types() {
   local files example
@@ -45,7 +49,7 @@ lint_cpp() { werror=1 compile release all unit-tests && "$cache/tools/bin/python
 # Runs every check, quickest first, even after one has failed.
 lint_all() {
   local check failed=()
-  for check in format shell ruff types cpp; do
+  for check in format shell ruff page types cpp; do
     say "lint: $check"
     "lint_$check" || failed+=("$check")
   done
@@ -56,4 +60,5 @@ format_all() {
   clang_format -i
   ruff check --quiet --select I --fix
   ruff format --quiet
+  biome check --write --linter-enabled=false
 }

@@ -10,6 +10,7 @@ from bench.benchmarks import (
     placement,
     planning,
     recovery,
+    server,
     serving,
     ssh,
 )
@@ -35,4 +36,6 @@ BENCHMARKS: dict[str, Callable[[Plan, Dstack], Iterator[Row]]] = {
     "gateway": serving.gateway,
     "agent": footprint.agent,
     "controller": footprint.controller,
+    "server": server.team,
+    "metrics": server.long_run,
 }

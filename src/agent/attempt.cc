@@ -22,9 +22,16 @@ Attempt::Attempt(EventLoop& loop, const protocol::Assignment& assignment,
       assignment_(assignment),
       recorder_(recorder),
       report_(std::move(report)),
-      host_(assignment.gpus, around.folder.path()) {
+      host_(assignment.gpus, around.folder.path()),
+      meter_(loop, assignment.gpus, around.folder.path(), recorder,
+             [this](const protocol::Sample& sample) { report_gpus(sample); }) {
   Launch launch = launch_for(assignment, around);
   for (const Process& process : launch.processes) running_.insert(process.rank);
+  if (assignment.profile) {
+    launch.profiling = {.profile = *assignment.profile,
+                        .folder = output_folder(assignment, around.folder) / "profiles",
+                        .attempt = around.attempt};
+  }
   workload.launch(std::move(launch));
 }
 
@@ -34,7 +41,19 @@ void Attempt::on_output(int rank, std::string_view bytes) {
   const auto reader = readers_.try_emplace(rank, assignment_.recovery.step_pattern).first;
   const health::Reading reading = reader->second.read(bytes, uptime());
   printed_ = printed_ || reading.shows_life;
-  if (reading.step) report_(StepSeen{.rank = rank, .step = *reading.step});
+  if (reading.loss) loss_ = reading.loss;
+  if (!reading.step) return;
+  report_(StepSeen{.rank = rank,
+                   .step = *reading.step,
+                   .total_steps = reading.total_steps,
+                   .loss = std::exchange(loss_, std::nullopt)});
+}
+
+/// A GPU that does not answer, or cannot tell, may be at work.
+void Attempt::report_gpus(const protocol::Sample& sample) {
+  if (!assignment_.idle_limit || assignment_.gpus.empty()) return;
+  const auto idle = std::ranges::count(sample.gpus, 0, &protocol::GpuSample::use_percent);
+  report_(GpusSeen{.idle = idle == std::ssize(assignment_.gpus), .span = sample.span()});
 }
 
 void Attempt::report_sockets() {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "agent/meter.h"
 #include "agent/workload.h"
 #include "health/checkup.h"
 #include "health/diagnosis.h"
@@ -35,13 +36,16 @@ class Attempt {
   void on_launcher_exited(const Exited& exited);
   void report_failure(const Exited& exited);
   void report_sockets();
+  void report_gpus(const protocol::Sample& sample);
 
   EventLoop& loop_;
   const protocol::Assignment& assignment_;
   Recorder& recorder_;
   OnReport report_;
   health::HostWatch host_;
+  Meter meter_;
   std::map<int, health::StepReader> readers_;
+  std::optional<double> loss_;  ///< Until a step takes it along.
   std::map<int, health::SocketWatch> socket_watches_;
   bool expects_fabric_ = assignment_.expects_fabric();  ///< Until NCCL says otherwise.
   std::set<int> running_;

@@ -32,9 +32,11 @@ class Daemon {
       : loop_(loop),
         folder_(folder),
         is_eager_(is_eager),
-        recorder_(std::move(journal),
-                  {.on_growth = [this] { send_journal(); },
-                   .on_write_failed = [this](const Error& why) { on_disk_failure(why); }}),
+        recorder_(
+            std::move(journal),
+            {.on_growth = [this] { send_journal(); },
+             .on_write_failed = [this](const Error& why) { on_disk_failure(why); },
+             .on_sample = [this](const protocol::Sampled& sampled) { send_sample(sampled); }}),
         predecessor_died_(recorder_.size() > 0 && !recorder_.has_ended()),
         run_id_(recorder_.run_id()),
         courier_(loop, folder, [this] { send_if_attached(protocol::WantCourier{}); }),
@@ -70,6 +72,13 @@ class Daemon {
 
   void send_if_attached(const FromAgent& message) {
     if (serves_link()) send(message);
+  }
+
+  /// It must not overtake the journal's older ones.
+  void send_sample(const protocol::Sampled& sampled) {
+    if (serves_link() && link_->offset == recorder_.size() && link_->channel->backlog() == 0) {
+      send(sampled);
+    }
   }
 
   /// This is how schedulers and a host's shutdown give notice.

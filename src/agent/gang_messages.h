@@ -131,8 +131,18 @@ struct StepSeen {
   static constexpr std::string_view type = "step_seen";
   int rank = 0;
   std::int64_t step = 0;
+  std::optional<std::int64_t> total_steps;
+  std::optional<double> loss;  ///< The last that the node has printed since its previous step.
 };
-MUSTER_FIELDS(StepSeen, rank, step)
+MUSTER_FIELDS(StepSeen, rank, step, total_steps, loss)
+
+/// For a run with an idle limit.
+struct GpusSeen {
+  static constexpr std::string_view type = "gpus_seen";
+  bool idle = false;  ///< Every one of the node's said so.
+  Millis span{};
+};
+MUSTER_FIELDS(GpusSeen, idle, span)
 
 /// All the node's ranks have exited with 0, or all that were asked to save have exited. Where a
 /// central launcher starts them, only its own exit counts as the first.
@@ -155,7 +165,7 @@ struct Replied {
 };
 MUSTER_FIELDS(Replied, ticket, reply)
 
-using Report = std::variant<Ready, StepSeen, Done, Failed, Replied>;
+using Report = std::variant<Ready, StepSeen, GpusSeen, Done, Failed, Replied>;
 
 // From node 0 to a node.
 

@@ -15,6 +15,7 @@
 #include "agent/launch/shims.h"
 #include "agent/output_pipe.h"
 #include "agent/process_tree.h"
+#include "agent/profiling/profiler.h"
 #include "base/channel.h"
 #include "base/socket.h"
 #include "base/units.h"
@@ -77,6 +78,8 @@ class Keeper {
 
   Result<> prepare(const Launch& launch) {
     desk_.reset();
+    profiling_ = launch.profiling;
+    if (profiling_) TRY(install_profiler(*profiling_, folder_));
     if (!launch.shims.empty()) TRY(install_shims(launch.shims, folder_));
     if (!launch.directory) return {};
     Directory directory = *launch.directory;
@@ -153,7 +156,10 @@ class Keeper {
 
   /// A process that cannot be started is reported as one that has exited.
   std::optional<pid_t> start(const Exited& identity, const Command& command) {
-    const Result<pid_t> child = spawn_logged(identity, command);
+    const Result<pid_t> child =
+        spawn_logged(identity, profiling_ && !identity.is_launcher
+                                   ? with_profiler(command, identity.rank, *profiling_, folder_)
+                                   : command);
     if (!child) {
       // As in a shell, 126 is for a program that is there and cannot be run.
       const bool is_there = command.argv[0].find('/') != std::string::npos &&
@@ -276,6 +282,7 @@ class Keeper {
   std::set<pid_t> launchers_;
   bool is_launcher_muted_ = false;
   std::optional<Desk> desk_;
+  std::optional<Profiling> profiling_;
   std::optional<health::JobProcesses> processes_;
   std::vector<Exited> exits_;  ///< Not yet reported.
   bool all_well_ = true;

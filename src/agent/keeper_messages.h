@@ -45,6 +45,13 @@ struct Directory {
 MUSTER_FIELDS(Directory, node, doors, key, folder, head_folder, processes_per_node, rank,
               launcher_env)
 
+struct Profiling {
+  protocol::Profile profile;
+  std::string folder;  ///< For the reports.
+  int attempt = 0;
+};
+MUSTER_FIELDS(Profiling, profile, folder, attempt)
+
 /// A `Halt` stops the last of these and all that it started, and is answered with `Halted`. What
 /// earlier ones left in the background, such as a daemon from `setup`, stays.
 struct Launch {
@@ -52,8 +59,9 @@ struct Launch {
   std::vector<Process> processes;
   std::vector<std::string> shims;  ///< The programs that the agent is to stand in for.
   std::optional<Directory> directory;
+  std::optional<Profiling> profiling;
 };
-MUSTER_FIELDS(Launch, processes, shims, directory)
+MUSTER_FIELDS(Launch, processes, shims, directory, profiling)
 
 /// Stops everything, and is answered with `Cleared`.
 struct Clear {

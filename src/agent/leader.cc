@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "base/units.h"
+
 namespace muster::agent {
 namespace {
 
@@ -127,6 +129,7 @@ health::HangRules Leader::hang_rules() const {
 
 void Leader::on(int /*node*/, const StepSeen& seen) {
   if (phase_ != Phase::running && phase_ != Phase::stopping) return;
+  if (seen.loss) attempt_.pedometer.hear_loss(*seen.loss);
   // Where several ranks print each step, the one that is ahead speaks for all.
   const std::optional<StepSeen>& last = attempt_.last_step;
   if (last && (seen.rank == last->rank ? seen.step == last->step : seen.step <= last->step)) return;
@@ -134,9 +137,10 @@ void Leader::on(int /*node*/, const StepSeen& seen) {
   const Millis now = outlet_.now();
   const Millis age = now - attempt_.started_at;
   if (!last) tally_.start_up = age;
+  attempt_.pedometer.hear_step(seen.step, seen.total_steps, now);
   if (!last || now - attempt_.step_recorded_at >= std::clamp<Millis>(age / 10, 2s, 1min)) {
     attempt_.step_recorded_at = now;
-    outlet_.record(protocol::Stepped{.attempt = attempt_.number, .step = seen.step});
+    outlet_.record(attempt_.pedometer.take(attempt_.number));
   }
   attempt_.last_step = seen;
   if (tally_.furthest_step < seen.step) {
@@ -146,6 +150,18 @@ void Leader::on(int /*node*/, const StepSeen& seen) {
   }
   if (hang_watch_) hang_watch_->hear_step(seen.step);
   checkpoints_.hear_step(seen.step);
+}
+
+void Leader::on(int node, const GpusSeen& seen) {
+  if (phase_ != Phase::running) return;
+  idle_for_[node] = seen.idle ? idle_for_[node] + seen.span : 0ms;
+  const Millis limit = *assignment_.idle_limit;
+  const auto is_past = [&](const auto& entry) { return entry.second >= limit; };
+  if (std::ranges::count_if(idle_for_, is_past) < roster_.size()) return;
+  interrupt({.reason = Reason::idle_limit,
+             .what = "its GPUs did nothing for " + format_duration(limit),
+             .hint = "if that is as it should be, raise `limits.idle`"},
+            {.grace = assignment_.recovery.grace});
 }
 
 void Leader::note_progress() {
@@ -234,7 +250,8 @@ void Leader::stop_if_done() {
 }
 
 bool Leader::is_lifted(const Outcome& cause) const {
-  return attempt_.reprieved && is_limit(cause.reason) && !limits_.bars_start();
+  return attempt_.reprieved && is_limit(cause.reason) && cause.reason != Reason::idle_limit &&
+         !limits_.bars_start();
 }
 
 void Leader::interrupt(const Outcome& cause, Halt halt) {
@@ -279,9 +296,7 @@ void Leader::halt_launcher(bool clean_exit) {
 }
 
 void Leader::salvage(bool clean_exit) {
-  if (attempt_.last_step) {
-    outlet_.record(protocol::Stepped{.attempt = attempt_.number, .step = attempt_.last_step->step});
-  }
+  if (attempt_.last_step) outlet_.record(attempt_.pedometer.take(attempt_.number));
   outlet_.record(protocol::AttemptEnded{.attempt = attempt_.number, .took = limits_.end_attempt()});
   checkpoints_.salvage(clean_exit, [this] {
     if (!is_lifted(*cause_)) return choose_next();

@@ -7,6 +7,7 @@
 #include "agent/checkpoints.h"
 #include "agent/hang_watch.h"
 #include "agent/limit_clock.h"
+#include "agent/pedometer.h"
 #include "agent/preflight.h"
 
 namespace muster::agent {
@@ -38,6 +39,7 @@ class Leader {
     std::map<int, Done> done;
     std::optional<StepSeen> last_step;
     Millis step_recorded_at{};
+    Pedometer pedometer;
     bool went_further = false;  ///< Than any attempt before.
     bool reprieved = false;     ///< A limit was raised after the job had been asked to save for it.
   };
@@ -53,6 +55,7 @@ class Leader {
 
   void on(int node, const Ready& ready);
   void on(int node, const StepSeen& seen);
+  void on(int node, const GpusSeen& seen);
   void on(int node, const Done& done);
   void on(int node, const Failed& failed);
   void on(int node, const Replied& replied) { roster_.hear(node, replied); }
@@ -99,6 +102,7 @@ class Leader {
   std::optional<Saving> saving_;
   std::optional<protocol::Outcome> cause_;
   std::set<int> hung_nodes_;
+  std::map<int, Millis> idle_for_;  ///< By node, over all attempts.
   bool regroups_ = false;
   bool concluded_ = false;
   Subscription halting_;

@@ -20,6 +20,7 @@ class Recorder {
     std::function<void()> on_growth;
     /// Called once. From then on records are kept in memory, and output only up to a bound.
     std::function<void(const Error&)> on_write_failed;
+    std::function<void(const protocol::Sampled&)> on_sample;
   };
 
   Recorder(protocol::Journal journal, Handlers handlers)
@@ -31,6 +32,8 @@ class Recorder {
   void begin(const protocol::Assignment& assignment);
 
   void event(protocol::Happening what);
+  /// To whoever listens now, and not to the journal.
+  void pass_on(const protocol::Sampled& sampled) const { handlers_.on_sample(sampled); }
   void output(int rank, std::string_view bytes);
   /// The process has ended: nothing of its output need be held back any more.
   void end_output(int rank);

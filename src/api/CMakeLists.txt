@@ -1,3 +1,3 @@
 muster_library(api
-  SOURCES client.cc messages.cc
-  USES protocol spec targets)
+  SOURCES client.cc login.cc messages.cc remote.cc
+  USES metrics net protocol spec targets)

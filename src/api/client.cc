@@ -25,6 +25,7 @@ bool await_reply(int socket, std::span<const pollfd> interruptions) {
 
 Result<std::optional<Reply>> Client::exchange(const Request& request,
                                               std::span<const pollfd> interruptions) {
+  if (remote_) return exchange_with_server(request, interruptions);
   for (int tries = 1;; ++tries) {
     const auto start = std::chrono::steady_clock::now();
     auto reply = connect(interruptions).and_then([&](bool connected) {
@@ -43,6 +44,24 @@ Result<std::optional<Reply>> Client::exchange(const Request& request,
     }
     std::this_thread::sleep_for(pause * tries);
   }
+}
+
+Result<std::optional<Reply>> Client::exchange_with_server(const Request& request,
+                                                          std::span<const pollfd> interruptions) {
+  data_.clear();
+  const std::optional<std::string> frames = TRY(remote_->exchange(encode(request), interruptions));
+  if (!frames) return std::nullopt;
+  std::string_view rest = *frames;
+  while (const std::optional<Frame> frame = take_frame(rest).value_or(std::nullopt)) {
+    if (frame->kind == Frame::Kind::data) {
+      data_ = frame->payload;
+      continue;
+    }
+    Reply reply = TRY(decode<Reply>(frame->payload));
+    if (auto* refused = std::get_if<Refused>(&reply)) return Unexpected(refused->error);
+    return reply;
+  }
+  return fail(remote_->login().url + " does not answer as a Muster server does");
 }
 
 Result<std::optional<Reply>> Client::exchange_once(const Request& request,

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "api/messages.h"
+#include "api/remote.h"
 #include "base/channel.h"
 #include "base/home.h"
 
@@ -17,6 +18,11 @@ namespace muster::api {
 class Client {
  public:
   explicit Client(Home home) : home_(std::move(home)) {}
+  /// Talks to a team's controller instead.
+  explicit Client(Login login) : remote_(std::move(login)) {}
+
+  /// Null for this user's own controller.
+  const Login* server() const { return remote_ ? &remote_->login() : nullptr; }
 
   /// Blocks until the reply.
   template <class Ask>
@@ -38,15 +44,20 @@ class Client {
   /// The data that came with the last reply, if any.
   std::string_view data() const { return data_; }
 
- private:
+  /// As `call_until`, for any request. The reply is never `Refused`.
   Result<std::optional<Reply>> exchange(const Request& request,
                                         std::span<const pollfd> interruptions);
+
+ private:
+  Result<std::optional<Reply>> exchange_with_server(const Request& request,
+                                                    std::span<const pollfd> interruptions);
   Result<std::optional<Reply>> exchange_once(const Request& request,
                                              std::span<const pollfd> interruptions);
   /// False if it was interrupted.
   Result<bool> connect(std::span<const pollfd> interruptions);
 
   Home home_;
+  std::optional<Remote> remote_;
   std::optional<BlockingChannel> channel_;
   std::string data_;
 };

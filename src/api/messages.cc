@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "api/login.h"
 #include "base/codec_impl.h"
 #include "base/crypto.h"
 #include "base/text.h"
@@ -9,6 +10,7 @@
 
 MUSTER_CBOR_CODEC(muster::api::Request);
 MUSTER_CBOR_CODEC(muster::api::Reply);
+MUSTER_JSON_CODEC(muster::api::Login);
 
 namespace muster::api {
 

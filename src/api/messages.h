@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "api/measures.h"
 #include "api/run.h"
 #include "base/error.h"
 #include "base/process.h"
@@ -43,9 +44,10 @@ MUSTER_FIELDS(Welcome, build, pid)
 
 struct Runs {
   static constexpr std::string_view type = "runs";
-  std::vector<Run> runs;  ///< Newest first.
+  std::vector<Run> runs;      ///< Newest first.
+  std::int64_t revision = 0;  ///< Of the last change to any run. It is about the time, in ms.
 };
-MUSTER_FIELDS(Runs, runs)
+MUSTER_FIELDS(Runs, runs, revision)
 
 /// How far a reader has come in a run. Only the controller interprets it.
 struct Cursor {
@@ -125,8 +127,11 @@ struct Submit {
   bool fresh = false;        ///< Start from nothing, whatever `checkpoints` holds.
   std::optional<Sweep> sweep;
   std::optional<Reuse> reuse;
+  std::string user;
+  /// From a team's server: all the variables that the job may see, in place of `context`'s.
+  std::optional<Environment> own_secrets;
 };
-MUSTER_FIELDS(Submit, id, job, snapshot, context, fresh, sweep, reuse)
+MUSTER_FIELDS(Submit, id, job, snapshot, context, fresh, sweep, reuse, user, own_secrets)
 
 /// What it takes to submit a run again.
 struct Recipe {
@@ -194,8 +199,33 @@ struct List {
   std::string reference;
   std::map<std::string, std::string> labels;
   std::string signature;  ///< As `spec::signature_of` gives it. Empty for any.
+
+  // As `store::Selection` has them. They apply first. With a `reference`, only `limit` does.
+  std::string user;
+  std::string search;
+  std::string before;
+  std::int64_t changed_after = -1;
+  int limit = -1;
 };
-MUSTER_FIELDS(List, live_only, reference, labels, signature)
+MUSTER_FIELDS(List, live_only, reference, labels, signature, user, search, before, changed_after,
+              limit)
+
+struct Measure {
+  static constexpr std::string_view type = "measure";
+  using Reply = Measures;
+  std::string id;
+  std::optional<Instant> since;  ///< For `history`.
+  bool latest_only = false;      ///< Of samples and strides.
+};
+MUSTER_FIELDS(Measure, id, since, latest_only)
+
+/// Writes the database to a new file.
+struct CopyStore {
+  static constexpr std::string_view type = "copy_store";
+  using Reply = Runs;
+  std::string file;
+};
+MUSTER_FIELDS(CopyStore, file)
 
 /// Replies at once; the run then stops and cleans up. A final run only gives up what it kept.
 struct Cancel {
@@ -249,8 +279,8 @@ struct FindOutputs {
 MUSTER_FIELDS(FindOutputs, id, context)
 
 using Request = std::variant<Hello, Submit, List, Cancel, Watch, OpenShell, FindOutputs, Recall,
-                             Extend, ListHoldings, Renew>;
-using Reply =
-    std::variant<Refused, Welcome, Runs, Update, ShellAccess, OutputSources, Recipe, Holdings>;
+                             Extend, ListHoldings, Renew, Measure, CopyStore>;
+using Reply = std::variant<Refused, Welcome, Runs, Update, ShellAccess, OutputSources, Recipe,
+                           Holdings, Measures>;
 
 }  // namespace muster::api

@@ -104,10 +104,11 @@ struct Run {
   bool continued = false;              ///< It began from another run's checkpoint.
   bool is_rented = false;              ///< It is at a place of a cloud.
   bool can_be_entered = true;
+  std::string user;  ///< Who submitted it to a team's server; else empty.
 };
 MUSTER_FIELDS(Run, id, name, state, status, labels, where, node_count, ranks_per_node, nodes, ports,
               attempts, outcome, exit_code, usd, usd_per_hour, submitted_at, started_at, ended_at,
               timeline, limits, running_time, charges, goodput, step, checkpoints, checkpoint,
-              kept_until, arrangement, step_seconds, continued, is_rented, can_be_entered)
+              kept_until, arrangement, step_seconds, continued, is_rented, can_be_entered, user)
 
 }  // namespace muster::api

@@ -2,7 +2,8 @@ muster_library(cli
   SOURCES arguments.cc attendant.cc completion.cc dispatch.cc extension.cc fetching.cc help.cc
           job_arguments.cc job_defaults.cc json.cc places.cc quote.cc resumption.cc selection.cc
           signals.cc ssh_entries.cc strays.cc subcommand.cc submission.cc terminal.cc timer.cc
-          waiting.cc
+          drafting.cc retrieval.cc visit.cc waiting.cc
+          commands/login.cc commands/server.cc commands/team.cc commands/top.cc
           commands/call.cc commands/cancel.cc commands/check.cc commands/commands.cc
           commands/complete.cc commands/helpers.cc
           commands/completion.cc commands/controller.cc commands/cost.cc commands/courier.cc
@@ -16,7 +17,8 @@ muster_library(cli
           logs/screen.cc logs/tail.cc
           planning/following.cc planning/json.cc planning/listing.cc planning/plan_text.cc
           planning/planning.cc planning/prices.cc planning/refresh.cc planning/replay_input.cc
-          planning/requests.cc planning/shortlist.cc
+          planning/proposal.cc planning/requests.cc planning/shortlist.cc
+          remote/commands.cc remote/parcel.cc
           resources/changes.cc resources/json.cc resources/pools.cc resources/services.cc
           resources/text.cc
           scaling/plot.cc scaling/report.cc scaling/scaling.cc scaling/speedometer.cc
@@ -24,14 +26,23 @@ muster_library(cli
           sweep/flags.cc sweep/grid.cc sweep/jobs.cc sweep/launch.cc
           text/csv.cc text/diagnostic.cc text/glyphs.cc text/layout_text.cc text/palette.cc
           text/quantities.cc text/run_details.cc text/run_text.cc text/table.cc
-  USES api archive catalog controller health planner protocol resources review spec spot storage
-       targets
+          watching/insight.cc watching/json.cc watching/text.cc
+          web/backup.cc web/budget.cc web/call.cc web/herald.cc web/intake.cc web/job_routes.cc
+          web/page.cc web/prometheus.cc web/relay.cc web/run_routes.cc web/site.cc
+          web/team_routes.cc
+  USES api archive catalog controller health planner protocol resources review server spec spot
+       storage targets
   LINKS CLI11::CLI11 muster_clouds
   TESTS arguments_test.cc completion_test.cc daily_loop_test.cc selection_test.cc strays_test.cc
         ledger/ledger_test.cc logs/narrator_test.cc logs/renderer_test.cc logs/screen_test.cc
         logs/tail_test.cc scaling/scaling_test.cc sweep/sweep_test.cc text/text_test.cc)
 muster_embed(muster_cli completions/muster.bash)
 muster_embed(muster_cli completions/_muster)
+muster_embed(muster_cli schema/openapi.json)
+foreach(file index.html style.css api.js charts.js cost.js dom.js format.js heatmap.js logs.js
+             main.js plan.js resources.js run.js runs.js)
+  muster_embed(muster_cli src/cli/web/page/${file})
+endforeach()
 
 muster_program(muster cli)
 # Loading libstdc++ would be most of the time that a quick command takes.

@@ -11,6 +11,8 @@
 
 namespace muster::cli {
 
+struct Visit;
+
 /// What the user gave a subcommand. Flags go by their long names: "--env".
 class Arguments {
  public:
@@ -29,12 +31,17 @@ class Arguments {
   /// A value that must be a whole number, `least` or more.
   Result<std::optional<int>> number(std::string_view flag, int least = 0) const;
 
+  /// Null unless they came to a server. It must outlive them.
+  const Visit* visit() const { return visit_; }
+  void set_visit(const Visit& visit) { visit_ = &visit; }
+
  private:
   Result<> read_flags(const Subcommand& subcommand, std::span<const std::string> words);
 
   std::vector<std::string> operands_;
   std::vector<std::string> command_;
   std::map<std::string, std::vector<std::string>, std::less<>> flags_;
+  const Visit* visit_ = nullptr;
 };
 
 /// The result of parsing a flag's value, with the flag named in any error.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/login.h"
 #include "base/version.h"
 #include "cli/commands/commands.h"
 #include "cli/help.h"
@@ -22,6 +23,10 @@ Result<int> perform(std::span<const std::string> words) {
   const Subcommand& subcommand = *TRY(find_subcommand(all_commands(), wants_help ? "help" : first));
   const Arguments arguments = TRY(Arguments::parse(subcommand, words.subspan(1)));
   if (arguments.has("--help")) return report(format_help(subcommand, stdout_palette()));
+  if (subcommand.at_server != nullptr) {
+    if (const auto login = TRY(api::Login::of(current_environment())))
+      return subcommand.at_server(arguments, *login);
+  }
   return subcommand.perform(arguments);
 }
 

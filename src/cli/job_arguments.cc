@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "cli/text/diagnostic.h"
 #include "cli/text/quantities.h"
+#include "cli/visit.h"
 #include "resources/file.h"
 #include "resources/references.h"
 #include "storage/format.h"
@@ -183,6 +184,14 @@ std::vector<spec::Override> overrides_in(const Arguments& arguments) {
 Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& env) {
   spec::JobInput input{
       .command = arguments.command(), .overrides = overrides_in(arguments), .caller_env = env};
+  if (const Visit* visit = arguments.visit()) {
+    input.file = visit->file;
+    input.caller_folder = visit->work;
+    input.caller_env = visit->secrets;
+    if (!visit->is_trusted) input.fence = visit->work;
+    input.overrides.push_back({.flag = "folder", .field = "workdir", .value = "."});
+    return input;
+  }
   if (!arguments.operands().empty()) {
     input.file = TRY(read_job_file(arguments.operands().front(), env));
   }
@@ -190,6 +199,12 @@ Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& 
   input.caller_folder = fs::current_path(error);
   if (error) return fail("cannot find the current folder: " + error.message());
   return input;
+}
+
+Result<std::vector<archive::Entry>> files_to_send(const fs::path& workdir, const Home& home) {
+  std::vector<archive::Entry> files = TRY(archive::list_work_folder(workdir, home.state));
+  leave_out_stores(files);
+  return files;
 }
 
 Result<CheckedJob> check_job(const Arguments& arguments, Purpose purpose,
@@ -212,10 +227,11 @@ Result<CheckedJob> check_job(const Arguments& arguments, Purpose purpose,
   CheckedJob checked{.home = TRY(Home::of(env))};
   checked.context = TRY(targets::current_context(checked.home));
   TRY(resources::resolve_references(input, checked.context, checked.home));
-  const spec::TargetRules rules = TRY(rules_for_running(checked.context, checked.home));
+  const spec::TargetRules rules =
+      rules_for(arguments.visit(), TRY(rules_for_running(checked.context, checked.home)),
+                checked.context, checked.home);
   TRY(sweep ? load_sweep(input, rules, *sweep, checked) : load_one(input, rules, checked));
-  checked.files = TRY(archive::list_work_folder(checked.jobs.front().workdir, checked.home.state));
-  leave_out_stores(checked.files);
+  checked.files = TRY(files_to_send(checked.jobs.front().workdir, checked.home));
 
   // The review needs the planner's choice of machines, but explains a bad layout better.
   const bool force = arguments.has("--force");

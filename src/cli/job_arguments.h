@@ -34,6 +34,8 @@ std::vector<spec::Override> overrides_in(const Arguments& arguments);
 
 Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& env);
 
+Result<std::vector<archive::Entry>> files_to_send(const fs::path& workdir, const Home& home);
+
 /// A valid job, and all that it would be submitted with.
 struct CheckedJob {
   Home home;

@@ -21,14 +21,6 @@ Json seconds_in(std::optional<Millis> duration) {
   return duration ? Json(std::chrono::duration<double>(*duration).count()) : Json();
 }
 
-/// RFC 3339, in UTC.
-Json timestamp(std::optional<Instant> instant) {
-  if (!instant) return nullptr;
-  const auto whole = std::chrono::floor<std::chrono::seconds>(*instant);
-  return fmt::format("{}.{:03}Z", format_utc(*instant, "%Y-%m-%dT%H:%M:%S"),
-                     (*instant - whole).count());
-}
-
 Json of_host(const api::Node& node) {
   return {{"node", node.rank},
           {"host", node.host},
@@ -50,6 +42,7 @@ Json of_limits(const spec::Limits& limits) {
   return {{"budget", or_null(limits.budget)},
           {"time_seconds", seconds_in(limits.time)},
           {"deadline_seconds", seconds_in(limits.deadline)},
+          {"idle_seconds", seconds_in(limits.idle)},
           {"restarts", limits.restarts}};
 }
 
@@ -74,37 +67,6 @@ Json failure_of(const api::Run& run) {
           {"hint", or_null(outcome.hint)}};
 }
 
-Json of_run(const api::Run& run) {
-  return {{"id", run.id},
-          {"name", or_null(run.name)},
-          {"state", name_of(run.state)},
-          {"reason", run.outcome ? Json(name_of(run.outcome->reason)) : Json()},
-          {"exit_code", or_null(run.exit_code)},
-          {"attempts", run.attempts},
-          {"usd", or_null(run.usd)},
-          {"usd_per_hour", or_null(run.usd_per_hour)},
-          {"message", or_null(run.outcome ? run.outcome->what : run.status)},
-          {"where", run.where},
-          {"nodes", run.node_count},
-          {"labels", run.labels},
-          {"hosts", array_of(run.nodes, of_host)},
-          {"ports", array_of(run.ports, of_port)},
-          {"limits", of_limits(run.limits)},
-          {"running_seconds", seconds_in(run.running_time)},
-          {"step", or_null(run.step)},
-          {"step_seconds", or_null(run.step_seconds)},
-          {"layout", of_arrangement(run.arrangement)},
-          {"checkpoints", or_null(run.checkpoints)},
-          {"checkpoint", of_checkpoint(run.checkpoint)},
-          {"goodput", or_null(run.goodput)},
-          {"failure", failure_of(run)},
-          {"submitted_at", timestamp(run.submitted_at)},
-          {"started_at", timestamp(run.started_at)},
-          {"ended_at", timestamp(run.ended_at)},
-          {"kept_until", timestamp(run.kept_until)},
-          {"timeline", array_of(run.timeline, of_moment)}};
-}
-
 Json of_job(const spec::Job& job) {
   const auto as_text = [](const auto& item) { return spec::to_string(item); };
   Json inputs = Json::object();
@@ -125,15 +87,6 @@ Json of_job(const spec::Job& job) {
           {"outputs", or_null(job.outputs)},
           {"limits", of_limits(job.limits)},
           {"keep_seconds", seconds_in(job.keep)}};
-}
-
-Json of_error(const Error& error) {
-  const Location at = error.location.value_or(Location{});
-  return {{"message", error.what},
-          {"hint", or_null(error.hint)},
-          {"file", or_null(at.file)},
-          {"line", at.line > 0 ? Json(at.line) : Json()},
-          {"column", at.line > 0 ? Json(at.column) : Json()}};
 }
 
 Json of_finding(const targets::Finding& finding) {
@@ -187,19 +140,68 @@ std::string_view source_of(const protocol::Output& line) {
 
 }  // namespace
 
+Json timestamp(std::optional<Instant> instant) {
+  if (!instant) return nullptr;
+  const auto whole = std::chrono::floor<std::chrono::seconds>(*instant);
+  return fmt::format("{}.{:03}Z", format_utc(*instant, "%Y-%m-%dT%H:%M:%S"),
+                     (*instant - whole).count());
+}
+
+Json of_run(const api::Run& run) {
+  return {{"id", run.id},
+          {"name", or_null(run.name)},
+          {"state", name_of(run.state)},
+          {"reason", run.outcome ? Json(name_of(run.outcome->reason)) : Json()},
+          {"exit_code", or_null(run.exit_code)},
+          {"attempts", run.attempts},
+          {"usd", or_null(run.usd)},
+          {"usd_per_hour", or_null(run.usd_per_hour)},
+          {"message", or_null(run.outcome ? run.outcome->what : run.status)},
+          {"where", run.where},
+          {"nodes", run.node_count},
+          {"user", or_null(run.user)},
+          {"labels", run.labels},
+          {"hosts", array_of(run.nodes, of_host)},
+          {"ports", array_of(run.ports, of_port)},
+          {"limits", of_limits(run.limits)},
+          {"running_seconds", seconds_in(run.running_time)},
+          {"step", or_null(run.step)},
+          {"step_seconds", or_null(run.step_seconds)},
+          {"layout", of_arrangement(run.arrangement)},
+          {"checkpoints", or_null(run.checkpoints)},
+          {"checkpoint", of_checkpoint(run.checkpoint)},
+          {"goodput", or_null(run.goodput)},
+          {"failure", failure_of(run)},
+          {"submitted_at", timestamp(run.submitted_at)},
+          {"started_at", timestamp(run.started_at)},
+          {"ended_at", timestamp(run.ended_at)},
+          {"kept_until", timestamp(run.kept_until)},
+          {"timeline", array_of(run.timeline, of_moment)}};
+}
+
+Json of_error(const Error& error) {
+  const Location at = error.location.value_or(Location{});
+  return {{"message", error.what},
+          {"hint", or_null(error.hint)},
+          {"file", or_null(at.file)},
+          {"line", at.line > 0 ? Json(at.line) : Json()},
+          {"column", at.line > 0 ? Json(at.column) : Json()}};
+}
+
 std::string run_json(const api::Run& run) { return dump(of_run(run)); }
 
 std::string runs_json(std::span<const api::Run> runs) { return dump(array_of(runs, of_run)); }
 
-std::string log_line_json(const protocol::Output& line) {
-  const Json object{{"time", timestamp(Instant(Millis(line.microseconds / 1000)))},
-                    {"node", line.node},
-                    {"rank", line.rank < 0 ? Json() : Json(line.rank)},
-                    {"source", source_of(line)},
-                    {"attempt", line.attempt},
-                    {"text", line.bytes}};
-  return dump(object, -1);
+Json of_log_line(const protocol::Output& line) {
+  return {{"time", timestamp(Instant(Millis(line.microseconds / 1000)))},
+          {"node", line.node},
+          {"rank", line.rank < 0 ? Json() : Json(line.rank)},
+          {"source", source_of(line)},
+          {"attempt", line.attempt},
+          {"text", line.bytes}};
 }
+
+std::string log_line_json(const protocol::Output& line) { return dump(of_log_line(line), -1); }
 
 std::string check_json(const Result<CheckedJob>& checked) {
   return dump({{"valid", checked.has_value()},

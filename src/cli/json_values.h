@@ -5,8 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.h"
-#include "spec/job.h"
+#include "api/run.h"
+#include "protocol/output.h"
 
 /// Private to the files that make up `--json`.
 namespace muster::cli {
@@ -30,6 +30,12 @@ Json array_of(const Items& items, Convert convert) {
   for (const auto& item : items) array.push_back(convert(item));
   return array;
 }
+
+/// RFC 3339, in UTC.
+Json timestamp(std::optional<Instant> instant);
+Json of_run(const api::Run& run);
+Json of_error(const Error& error);
+Json of_log_line(const protocol::Output& line);
 
 inline Json of_arrangement(const std::optional<spec::Arrangement>& arrangement) {
   if (!arrangement) return nullptr;

@@ -38,13 +38,19 @@ Result<std::vector<api::Run>> find_each(api::Client& client,
 
 /// A run may outlast the temporary keys that it was submitted with.
 void offer_credentials(api::Client& client, const api::Run& run) {
-  if (!run.is_rented || (api::is_final(run.state) && !run.kept_until)) return;
+  if (client.server() != nullptr || !run.is_rented || (api::is_final(run.state) && !run.kept_until))
+    return;
   std::ignore = client.call(api::Renew{.id = run.id, .caller_env = current_environment()});
 }
 
 }  // namespace
 
-Result<api::Client> own_client() { return api::Client(TRY(Home::of(current_environment()))); }
+Result<api::Client> own_client() {
+  const Environment env = current_environment();
+  if (std::optional<api::Login> login = TRY(api::Login::of(env)))
+    return api::Client(std::move(*login));
+  return api::Client(TRY(Home::of(env)));
+}
 
 Operand run_operand(Completes completes) {
   return {.name = "RUN",

@@ -10,7 +10,7 @@
 /// From what a user typed to the runs that are meant.
 namespace muster::cli {
 
-/// A client for the installation that the environment names.
+/// A client for the server that the user is logged in to, or else for their own installation.
 Result<api::Client> own_client();
 
 Operand run_operand(Completes completes = Completes::runs);

@@ -6,6 +6,10 @@
 
 #include "base/error.h"
 
+namespace muster::api {
+struct Login;
+}
+
 namespace muster::cli {
 
 class Arguments;
@@ -58,6 +62,8 @@ struct Subcommand {
   std::vector<Example> examples;
   /// Returns the exit status.
   Result<int> (*perform)(const Arguments&) = nullptr;
+  /// If there is one, it takes the place of `perform` for a user who is logged in to a server.
+  Result<int> (*at_server)(const Arguments&, const api::Login&) = nullptr;
 
   bool is_hidden() const { return summary.empty(); }
   bool takes_command() const { return !command_help.empty(); }

@@ -73,13 +73,25 @@ Result<> check_fresh_start(const spec::Job& job) {
   return {};
 }
 
-Result<> confirm_spending(const Arguments& arguments, const spec::Job& job,
-                          const std::optional<api::Sweep>& sweep, const targets::Context& context,
-                          const Home& home) {
-  const auto price = targets::highest_usd_per_hour(job, context, home);
-  if (!price) return {};
-  say(format_quote({.job = job, .usd_per_hour = *price, .sweep = sweep}, stderr_palette()));
-  return ask_to_spend(arguments);
+std::string quote_for(const Draft& draft, Palette palette) {
+  const CheckedJob& checked = draft.checked;
+  // The jobs of a sweep differ in nothing that has a price.
+  const spec::Job& job = checked.jobs.front();
+  const auto price = targets::highest_usd_per_hour(job, checked.context, checked.home);
+  if (!price) return "";
+  return format_quote({.job = job, .usd_per_hour = *price, .sweep = checked.sweep}, palette);
+}
+
+Result<std::vector<api::Submit>> confirm_and_prepare(const Arguments& arguments,
+                                                     const Draft& draft) {
+  if (const std::string quote = quote_for(draft, stderr_palette()); !quote.empty()) {
+    say(quote);
+    TRY(ask_to_spend(arguments));
+  }
+  std::vector<Error> warnings;
+  auto requests = requests_for(draft, warnings);
+  for (const Error& warning : warnings) say(format_warning(warning, stderr_palette()));
+  return requests;
 }
 
 Result<> ask_to_spend(const Arguments& arguments) {
@@ -129,17 +141,14 @@ Result<int> launch(api::Client& client, const api::Submit& request, Manner manne
     say("Nothing was started\n");
     return exit_status::of_signal(*signal);
   }
-  if (manner == Manner::follow || signal) {
-    return Attendant(client, signals, std::move(*run)).attend(signal);
-  }
-  return announce({&*run, 1}, manner == Manner::print_json ? run_json(*run) : "");
+  return go_on_with(client, std::move(*run), manner, signals, signal);
 }
 
-Result<> prepare_with_warnings(spec::Job& job, const targets::Context& context, const Home& home) {
-  for (const Error& warning : TRY(targets::prepare(job, context, home))) {
-    say(format_warning(warning, stderr_palette()));
-  }
-  return {};
+Result<int> go_on_with(api::Client& client, api::Run run, Manner manner, Signals& signals,
+                       Interruption signal) {
+  if (manner == Manner::follow || signal)
+    return Attendant(client, signals, std::move(run)).attend(signal);
+  return announce({&run, 1}, manner == Manner::print_json ? run_json(run) : "");
 }
 
 }  // namespace muster::cli

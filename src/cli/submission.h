@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "api/client.h"
-#include "cli/arguments.h"
+#include "cli/drafting.h"
 #include "cli/signals.h"
+#include "cli/text/palette.h"
 
 /// What `run` and `resume` do with a job that is ready.
 namespace muster::cli {
@@ -28,11 +29,13 @@ Result<> check_fresh_start(const spec::Job& job);
 /// Once the cost has been told: asks, unless there is `--yes`.
 Result<> ask_to_spend(const Arguments& arguments);
 
-/// If the job costs money, says how much, and asks unless there is `--yes`. For a sweep, `job` is
-/// any of its jobs, since they differ in nothing that has a price.
-Result<> confirm_spending(const Arguments& arguments, const spec::Job& job,
-                          const std::optional<api::Sweep>& sweep, const targets::Context& context,
-                          const Home& home);
+/// What the draft would cost, as whole lines; empty if it is free.
+std::string quote_for(const Draft& draft, Palette palette);
+
+/// If the draft costs money, says how much, and asks unless there is `--yes`. Then `requests_for`,
+/// with its warnings said.
+Result<std::vector<api::Submit>> confirm_and_prepare(const Arguments& arguments,
+                                                     const Draft& draft);
 
 /// Waits a while for machines that are to be reused; nothing if a signal ended that wait. A signal
 /// is noted in `signal`, for the caller to act on.
@@ -45,7 +48,8 @@ Result<int> announce(std::span<const api::Run> runs, std::string_view json);
 /// Submits one run, and goes on as `manner` says. Returns the exit status.
 Result<int> launch(api::Client& client, const api::Submit& request, Manner manner);
 
-/// `targets::prepare`, with its warnings said.
-Result<> prepare_with_warnings(spec::Job& job, const targets::Context& context, const Home& home);
+/// The same for a run that has been submitted. `signal` is one that came meanwhile.
+Result<int> go_on_with(api::Client& client, api::Run run, Manner manner, Signals& signals,
+                       Interruption signal);
 
 }  // namespace muster::cli

@@ -123,7 +123,9 @@ Result<event::Extended> extension_of(const RunState& run, const api::Extend& req
   }
   return event::Extended{.limits = {.restarts = request.restarts.value_or(now.restarts),
                                     .budget = request.budget ? request.budget : now.budget,
-                                    .time = request.time ? request.time : now.time},
+                                    .time = request.time ? request.time : now.time,
+                                    .deadline = now.deadline,
+                                    .idle = now.idle},
                          .keep = request.keep};
 }
 

@@ -58,9 +58,14 @@ Briefing brief(const Submission& submission, const RunSecrets& secrets, const Ru
   for (protocol::Input& input : assignment.inputs) {
     input.from = routes.to(input.from, input.variable, false);
   }
-  assignment.storage_env = storage::bucket_environment(routes.buckets, caller);
+  // A member's variables are passed on as they are: a file that one names would be the server's.
+  assignment.storage_env = secrets.own_secrets
+                               ? *secrets.own_secrets
+                               : storage::bucket_environment(routes.buckets, caller);
   routes.roots["rclone"] = {find_program("rclone", caller).value_or(folder.path() / "no-rclone")};
-  for (auto& [name, value] : assignment.secrets) value = value_of(caller, name);
+  for (auto& [name, value] : assignment.secrets) {
+    value = value_of(secrets.own_secrets ? *secrets.own_secrets : caller, name);
+  }
   for (const spec::Mount& mount : job.mounts) {
     assignment.mounts.push_back({.from = mount.from, .to = mount.to, .read_only = mount.read_only});
   }

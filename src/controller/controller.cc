@@ -117,7 +117,7 @@ Result<Controller::StoredRun> Controller::load(const std::string& id) {
   if (const auto live = live_.find(id); live != live_.end()) {
     return StoredRun{live->second->submission(), live->second->state()};
   }
-  const auto records = TRY(store_.find_runs(id));
+  const auto records = TRY(store_.find_runs(id, 1));
   if (records.empty() || records[0].id != id) return bad_input("there is no run " + id);
   return decode_run(records[0]);
 }
@@ -134,11 +134,13 @@ Result<api::Update> Controller::answer(const api::Submit& request) {
                               .at = wall_time(),
                               .installation = store_.installation(),
                               .fresh = request.fresh,
-                              .sweep = request.sweep};
+                              .sweep = request.sweep,
+                              .user = request.user};
   for (const auto& [id, run] : live_) {
     if (!run->state().is_final) TRY(check_sole_writer(submission, run->submission(), home_));
   }
-  const RunSecrets secrets{.context = request.context, .gang_key = random_token(52)};
+  const RunSecrets secrets{
+      .context = request.context, .gang_key = random_token(52), .own_secrets = request.own_secrets};
   if (request.reuse) {
     TRY(take_over(submission, secrets, *request.reuse));
   } else {
@@ -154,7 +156,8 @@ Result<> Controller::add(const Submission& submission, const RunSecrets& secrets
   TRY(store_.add_run({.id = submission.id,
                       .name = submission.job.name,
                       .submission = encode_json(submission),
-                      .state = encode_json(run->state())},
+                      .state = encode_json(run->state()),
+                      .user = submission.user},
                      encode(secrets), predecessor));
   live_[submission.id] = std::move(run);
   return {};

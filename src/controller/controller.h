@@ -30,6 +30,8 @@ class Controller {
   Result<api::Update> answer(const api::Extend& request);
   Result<api::Update> answer(const api::Renew& request);
   Result<api::Holdings> answer(const api::ListHoldings& request);
+  Result<api::Measures> answer(const api::Measure& request);
+  Result<api::Runs> answer(const api::CopyStore& request);
 
   struct News {
     api::Update update;
@@ -47,6 +49,7 @@ class Controller {
   static Result<StoredRun> decode_run(const store::RunRecord& record);
   Result<StoredRun> load(const std::string& id);
   Result<api::Run> view(const std::string& id);
+  Result<api::Run> view(const store::RunRecord& record);
   Result<api::Update> update(const std::string& id);
   Result<> adopt(const store::RunRecord& record);
   /// Starts `submission` on the machines that another run has kept.

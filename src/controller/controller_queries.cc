@@ -7,6 +7,7 @@
 #include "controller/access.h"
 #include "controller/controller.h"
 #include "controller/log_reader.h"
+#include "controller/measures.h"
 #include "controller/view.h"
 
 namespace muster::controller {
@@ -35,25 +36,50 @@ Result<api::Run> Controller::view(const std::string& id) {
   return view_of(run.submission, run.state, RunFolder(home_, id), wall_time());
 }
 
+Result<api::Run> Controller::view(const store::RunRecord& record) {
+  if (live_.contains(record.id)) return view(record.id);
+  const StoredRun run = TRY(decode_run(record));
+  return view_of(run.submission, run.state, RunFolder(home_, record.id), wall_time());
+}
+
 Result<api::Update> Controller::update(const std::string& id) {
   return api::Update{.run = TRY(view(id))};
 }
 
 Result<api::Runs> Controller::answer(const api::List& request) {
-  const auto records = TRY(!request.reference.empty() ? store_.find_runs(request.reference)
-                           : request.live_only        ? store_.live_runs()
-                                                      : store_.all_runs());
-  api::Runs found;
+  const store::Selection selection{.live_only = request.live_only,
+                                   .user = request.user,
+                                   .search = request.search,
+                                   .before = request.before,
+                                   .changed_after = request.changed_after,
+                                   .limit = request.limit};
+  const auto records =
+      TRY(request.reference.empty() ? store_.runs(selection)
+                                    : store_.find_runs(request.reference, request.limit));
+  api::Runs found{.revision = store_.revision()};
   for (const store::RunRecord& record : records) {
     if (!request.signature.empty() &&
         signature_of(TRY(decode_json<Submission>(record.submission)).job) != request.signature) {
       continue;
     }
-    api::Run run = TRY(view(record.id));
+    api::Run run = TRY(view(record));
     if (request.live_only && is_final(run.state) && !run.kept_until) continue;
     if (std::ranges::includes(run.labels, request.labels)) found.runs.push_back(std::move(run));
   }
   return found;
+}
+
+Result<api::Measures> Controller::answer(const api::Measure& request) {
+  const StoredRun run = TRY(load(request.id));
+  api::Measures measures =
+      measures_of(run.submission, run.state, RunFolder(home_, request.id), request);
+  measures.run = TRY(view(request.id));
+  return measures;
+}
+
+Result<api::Runs> Controller::answer(const api::CopyStore& request) {
+  TRY(store_.copy_to(request.file));
+  return api::Runs{.revision = store_.revision()};
 }
 
 Result<api::ShellAccess> Controller::answer(const api::OpenShell& request) {

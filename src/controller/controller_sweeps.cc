@@ -30,7 +30,7 @@ void Controller::admit_sweep(const api::Sweep& sweep) {
   if (active >= sweep.max_parallel.value_or(sweep.size)) return;
 
   // If the store cannot be read, the next change of any run brings us here again.
-  const auto records = store_.all_runs();
+  const auto records = store_.runs();
   if (!records) return;
   std::vector<std::string> ids;
   std::vector<RunState> states;

@@ -113,6 +113,7 @@ void Decision::on(int /*serial*/, const protocol::Checkpointed& saved) {
       saved.into_attempt - std::max(attempt.lasting, attempt.first_step.value_or(0ms));
   run_.pace.longest_unsaved = std::max(run_.pace.longest_unsaved, unsaved);
   attempt.lasting = saved.into_attempt;
+  ++run_.checkpoints;
   run_.checkpoint = {.name = saved.name,
                      .step = saved.step,
                      .bytes = saved.bytes,

@@ -94,6 +94,8 @@ class Decision {
   void on(int serial, const protocol::AttemptEnded& ended);
   void on(int serial, const protocol::Checkpointed& saved);
   void on(int serial, const protocol::Restored& restored);
+  /// Its link stores it, and it decides nothing.
+  void on(int /*serial*/, const protocol::Sampled& /*sampled*/) {}
   /// Estimates the end of an attempt that node 0 may never report.
   void close_attempt();
 

@@ -1,6 +1,8 @@
 #include "controller/node_link.h"
 
 #include "base/codec.h"
+#include "metrics/series.h"
+#include "metrics/stride.h"
 
 namespace muster::controller {
 namespace {
@@ -73,6 +75,10 @@ Result<> NodeLink::hear(const protocol::FromAgent& message) {
           [&](const protocol::Died& died) {
             return report(event::AgentDied{node_, died.has_outputs});
           },
+          [&](const protocol::Sampled& sampled) -> Result<> {
+            keep(sampled);
+            return {};
+          },
           [&](const protocol::Dismissed& gone) {
             return report(event::Dismissed{node_, gone.kept});
           },
@@ -105,15 +111,34 @@ Result<> NodeLink::copy(std::string_view records) {
     const std::optional<Frame> record = TRY(take_frame(rest));
     if (!record) return fail("the agent sent half a record");
     if (record->kind != Frame::Kind::message) continue;
+    protocol::Event event = TRY(decode<protocol::Event>(record->payload));
+    if (const auto* sampled = std::get_if<protocol::Sampled>(&event.what)) {
+      keep(*sampled);
+      continue;
+    }
+    if (const auto* stepped = std::get_if<protocol::Stepped>(&event.what)) keep(*stepped, event.at);
     handlers_.on_event(event::Journaled{.node = node_,
                                         .end = journal_->size() + records.size() - rest.size(),
-                                        .event = TRY(decode<protocol::Event>(record->payload))});
+                                        .event = std::move(event)});
     has_events = true;
   }
   if (has_events) TRY(handlers_.save());
   TRY(journal_->append(records));
   dismiss_if_copied();
   return {};
+}
+
+/// Metrics that cannot be stored are not worth a broken link.
+void NodeLink::keep(const protocol::Sampled& sampled) const {
+  if (auto sample = protocol::Sample::unpack(sampled.packed)) {
+    std::ignore = metrics::Series<protocol::Sample>(files_.samples).add(std::move(*sample));
+  }
+}
+
+void NodeLink::keep(const protocol::Stepped& stepped, Instant at) const {
+  if (!stepped.step_seconds && !stepped.loss) return;
+  std::ignore =
+      metrics::Series<metrics::Stride>(files_.strides).add(metrics::Stride::of(stepped, at));
 }
 
 void NodeLink::dismiss(protocol::Dismiss message, std::uint64_t journal_size) {

@@ -26,6 +26,8 @@ class NodeLink {
   };
   struct Files {
     fs::path journal;
+    fs::path samples;
+    fs::path strides;
     fs::path snapshot;
     fs::path patch;
   };
@@ -61,6 +63,8 @@ class NodeLink {
   Result<> hear(const protocol::FromAgent& message);
   Result<> receive(std::string_view records);
   Result<> copy(std::string_view records);
+  void keep(const protocol::Sampled& sampled) const;
+  void keep(const protocol::Stepped& stepped, Instant at) const;
   void send_courier();
   void dismiss_if_copied();
   void close(const Error& why);

@@ -18,6 +18,9 @@ class RunFolder {
   fs::path snapshot() const { return path_ / "work.tar.zst"; }
   /// The copy of a node's journal. Nodes go by their serials.
   fs::path journal(int node) const { return path_ / ("journal-" + std::to_string(node)); }
+  /// Each is a `metrics::Series`.
+  fs::path samples(int node) const { return path_ / ("samples-" + std::to_string(node)); }
+  fs::path strides() const { return path_ / "strides"; }
   fs::path outputs(int node) const {
     return path_ / ("outputs-" + std::to_string(node) + ".tar.zst");
   }

@@ -24,15 +24,17 @@ struct Submission {
   bool fresh = false;
   std::optional<api::Sweep> sweep;
   std::optional<protocol::Patch> patch;  ///< For machines that were taken over.
+  std::string user;
 };
-MUSTER_FIELDS(Submission, id, job, snapshot, at, installation, fresh, sweep, patch)
+MUSTER_FIELDS(Submission, id, job, snapshot, at, installation, fresh, sweep, patch, user)
 
 /// Stored encrypted, and only while the run is live.
 struct RunSecrets {
   targets::Context context;
   std::string gang_key;
+  std::optional<Environment> own_secrets;  ///< As `api::Submit` has them.
 };
-MUSTER_FIELDS(RunSecrets, context, gang_key)
+MUSTER_FIELDS(RunSecrets, context, gang_key, own_secrets)
 
 enum class Phase {
   admitting,  ///< Waits for its turn in a sweep.
@@ -196,6 +198,7 @@ struct RunState {
   bool restarting = false;
   std::optional<std::int64_t> step;
   std::optional<api::Checkpoint> checkpoint;
+  int checkpoints = 0;     ///< That it has committed.
   bool continued = false;  ///< From another run's checkpoint.
   Pace pace;
 
@@ -225,7 +228,7 @@ MUSTER_FIELDS(RunState, phase, clock, waiting_for, has_queued, leases_dropped, f
               keep, lease, tagged_expiry, nodes, suspects, formation, formed_of, gang_port,
               is_whole, trouble, moving, tally, attempts, restarting, step, checkpoint, cancelling,
               forced, concluded, outcome, ended_at, kept_until, is_final, timeline, continued, pace,
-              refusals, stores, lease_stores, havens, stays_abroad)
+              refusals, stores, lease_stores, havens, stays_abroad, checkpoints)
 
 RunState first_state(const spec::Job& job);
 

@@ -165,6 +165,8 @@ void Supervisor::perform(const action::Connect& connect) {
   const auto entry = links_.try_emplace(
       connect.node, services_.loop, target(), state_.nodes[connect.node].machine, submission_.id,
       NodeLink::Files{.journal = folder_.journal(connect.node),
+                      .samples = folder_.samples(connect.node),
+                      .strides = folder_.strides(),
                       .snapshot = snapshots / submission_.snapshot,
                       .patch = snapshots / submission_.patch.value_or(protocol::Patch{}).name},
       NodeLink::Handlers{.on_event = [this](const Event& event) { handle(event); },

@@ -108,7 +108,8 @@ api::Run view_of(const Submission& submission, const RunState& run, const RunFol
                 .checkpoints = checkpoint_location(located(submission, run), folder),
                 .checkpoint = run.checkpoint,
                 .arrangement = job.arrangement,
-                .continued = run.continued};
+                .continued = run.continued,
+                .user = submission.user};
   for (const AttemptRecord& attempt : run.attempts) {
     if (const auto seconds = attempt.step_seconds()) view.step_seconds = seconds;
   }

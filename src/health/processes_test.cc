@@ -19,7 +19,6 @@
 
 #include "base/testing.h"
 #include "base/units.h"
-#include "health/gpus.h"
 #include "health/save_signal.h"
 
 namespace muster::health {
@@ -355,31 +354,6 @@ TEST_F(Evidence, HoldsStacksButNoCommandLine) {
 
 TEST_F(Evidence, DoesNotWaitForEver) {
   EXPECT_THAT(with_py_spy("exec sleep 100"), HasSubstr("py-spy did not finish in time"));
-}
-
-TEST(Gpus, AreReadFromNvidiaSmi) {
-  const ScratchFolder folder;
-  const Environment env{{"PATH", folder.path()}};
-  EXPECT_THAT(read_gpus({0}, env), IsEmpty());
-
-  fs::permissions(
-      folder.write("nvidia-smi",
-                   "#!/bin/sh\n"
-                   "echo '0, 100, 0, 121.64, 700.00'\n"
-                   "echo 'Unable to determine the device handle for GPU1: Unknown Error'\n"
-                   "echo '2, [N/A], [Not Supported], 55.10, [N/A]'\n"
-                   "echo '3, 0, 0, 70.00, 700.00'; exit 15\n"),
-      fs::perms::owner_all);
-  const auto gpus = read_gpus({2, 1, 0}, env);
-  ASSERT_EQ(gpus.size(), 2);
-  EXPECT_EQ(gpus[0].index, 2);
-  EXPECT_EQ(gpus[0].use_percent, std::nullopt);
-  EXPECT_EQ(gpus[0].watts, 55);
-  EXPECT_EQ(gpus[0].watt_limit, std::nullopt);
-  EXPECT_EQ(gpus[1].use_percent, 100);
-  EXPECT_EQ(gpus[1].memory_traffic_percent, 0);
-  EXPECT_EQ(gpus[1].watts, 122);
-  EXPECT_EQ(gpus[1].watt_limit, 700);
 }
 
 }  // namespace

@@ -28,6 +28,9 @@ bool is_data_loader(const Task& process) {
                                               process.handles(SIGFPE) && !process.handles(SIGILL));
 }
 
+/// Nsight Systems catches SIGTERM, whether or not the job below it does.
+bool is_profiler(const Task& process) { return process.name.starts_with("nsys"); }
+
 class Search {
  public:
   Search(const std::vector<Task>& processes, int signal) : processes_(processes), signal_(signal) {}
@@ -36,6 +39,12 @@ class Search {
   void visit(const Task& process, bool is_helper) {
     if (is_helper && (is_data_loader(process) || catches_everything(process))) return;
     const bool shell = is_shell(process);
+    if (is_profiler(process)) {
+      for (const Task& child : processes_) {
+        if (child.parent == process.id) visit(child, is_helper);
+      }
+      return;
+    }
     if (!shell && handles(process)) {
       // Python always handles SIGINT, by raising KeyboardInterrupt. A job that names that signal
       // saves by catching the exception, so it is rightly asked.

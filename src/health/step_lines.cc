@@ -106,6 +106,39 @@ std::optional<std::int64_t> step_in_line(std::string_view line) {
   return std::nullopt;
 }
 
+std::optional<double> loss_in_line(std::string_view line) {
+  const std::string lower = to_lower(line);
+  if (!contains(lower, "loss")) return std::nullopt;
+  std::string_view unread = lower;
+  for (auto word = take_word(unread); !word.empty(); word = take_word(unread)) {
+    if (!is_one_of(word, {"loss", "train_loss", "training_loss", "lm_loss", "train_loss_step",
+                          "reduced_train_loss"})) {
+      continue;
+    }
+    std::string_view before(lower.data(), lower.size() - unread.size() - word.size());
+    // The Trainer's last record gives the mean over the whole run.
+    if (is_side_work(take_last_word(before)) || contains(lower, "train_runtime")) continue;
+    std::string_view rest = unread;
+    take_any_of(rest, " :='\"");
+    take(rest, "tensor(");
+    double loss = 0;
+    if (std::from_chars(rest.begin(), rest.end(), loss).ec == std::errc{}) return loss;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> total_in_line(std::string_view line, std::int64_t step) {
+  if (contains(line, "poch")) return std::nullopt;
+  for (std::string_view rest = line; !rest.empty();) {
+    const auto count = take_count(rest);
+    if (!count) rest.remove_prefix(1);
+    if (count != step || !(take(rest, "/") || take(rest, " / ") || take(rest, " of "))) continue;
+    take_any_of(rest, " ");
+    if (const auto total = take_count(rest); total >= step) return total;
+  }
+  return std::nullopt;
+}
+
 std::optional<double> epoch_in_trainer_record(std::string_view line) {
   std::string_view epoch = after(after(line, "{'loss': "), "'epoch': ");
   take(epoch, "'");  // Version 5 prints its figures as strings.

@@ -11,6 +11,12 @@ namespace muster::health {
 /// A line that only mentions a step has none.
 std::optional<std::int64_t> step_in_line(std::string_view line);
 
+/// The training loss that a line gives: "loss 3.4", "'loss': 2.9", "lm loss: 1.0E+01", "loss=nan".
+std::optional<double> loss_in_line(std::string_view line);
+
+/// The 100 of "12/100", where `step` is 12. A count within an epoch has none.
+std::optional<std::int64_t> total_in_line(std::string_view line, std::int64_t step);
+
 /// The epoch of a training record from Hugging Face's Trainer, which holds no step:
 /// "{'loss': 2.9, 'learning_rate': 5e-05, 'epoch': 0.02}".
 std::optional<double> epoch_in_trainer_record(std::string_view line);

@@ -81,10 +81,17 @@ void StepReader::read_line(bool is_whole, Reading& reading) {
   if (trim(line).empty()) return;
   // First, since a step that follows a prompt on its line has ended the pause.
   if (is_debugger_call(line)) is_at_debugger_ = true;
+  const Count step_before = last_step_;
   const bool is_counter = (pattern_ && read_by_pattern(line, is_whole, reading)) ||
                           read_bar(line, reading) ||
                           (!pattern_ && read_report(line, is_whole, reading));
   if (!is_counter) reading.shows_life = true;
+  const bool is_new_step = last_step_ != step_before;
+  if (is_new_step) reading.total_steps = total_in_line(line, *last_step_);
+  // An open line may be cut within the number, unless it is a bar's, which a bracket closes.
+  if (is_whole || trim(line).ends_with(']')) {
+    if (const auto loss = loss_in_line(line)) reading.loss = loss;
+  }
 }
 
 bool StepReader::read_by_pattern(std::string_view line, bool is_whole, Reading& reading) {

@@ -22,6 +22,8 @@ struct Reading {
   std::optional<std::int64_t> step;
   /// It holds something other than the same step drawn again.
   bool shows_life = false;
+  std::optional<std::int64_t> total_steps;  ///< If it was printed with `step`.
+  std::optional<double> loss;               ///< The last in it.
 };
 
 /// Finds training steps in one process's output, wherever that is cut into pieces. Under a flood

@@ -1,5 +1,7 @@
 #include "health/steps.h"
 
+#include <cmath>
+
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
@@ -34,6 +36,29 @@ std::string keras_bar(int count, int total) {
       "25ms/step "
       "- loss: 0.31",
       count, total);
+}
+
+Reading reading_of(const std::string& bytes) { return StepReader("").read(bytes, Millis(0)); }
+
+TEST(Losses, AreTheTrainingsOwn) {
+  for (const std::string& line :
+       {std::string("step 12 loss 2.5\n"), std::string("{'loss': '2.5', 'epoch': 0.02}\n"),
+        std::string(" iteration 12/ 100 | lm loss: 2.500000E+00 | loss scale: 1.0 |\n"),
+        std::string("step 12: val loss 9, train/loss=2.5\n"), bar("", 12, 100, ", loss=2.5")}) {
+    EXPECT_EQ(reading_of(line).loss, 2.5) << line;
+  }
+  for (const char* line : {"{'eval_loss': 2.5}\n", "validation loss 2.5\n", "loss scale: 65536\n",
+                           "{'train_runtime': 9, 'train_loss': 2.5}\n", "step 12 loss 2."}) {
+    EXPECT_EQ(reading_of(line).loss, std::nullopt) << line;
+  }
+  EXPECT_TRUE(std::isnan(reading_of("step 12 loss nan\n").loss.value()));
+}
+
+TEST(TotalSteps, AreTakenUnlessTheyAreAnEpochs) {
+  EXPECT_EQ(reading_of("step 12/1,000 loss 2.5\n").total_steps, 1000);
+  EXPECT_EQ(reading_of(" iteration       12/    100 | lm loss: 2.5\n").total_steps, 100);
+  EXPECT_EQ(reading_of("epoch 1 step 12/100 loss 2.5\n").total_steps, std::nullopt);
+  EXPECT_EQ(reading_of("step 12 loss 2.5, shard 3/8\n").total_steps, std::nullopt);
 }
 
 TEST(Steps, AreFoundInTheUsualLines) {

@@ -97,6 +97,8 @@ struct Assignment {
   Environment env;
   Environment secrets;
   RecoveryPolicy recovery;
+  std::optional<Millis> idle_limit;
+  std::optional<Profile> profile;
   bool preflight = false;
   int fabric_ports = 0;  ///< How many active RDMA ports each node should have, at least.
   bool requires_fabric = false;
@@ -112,7 +114,8 @@ struct Assignment {
 MUSTER_FIELDS(Assignment, run_id, tags, node, attempt, peers, gang_key, gpus, notice, snapshot,
               patch, image, mounts, inputs, checkpoints, outputs, checkpoint_policy, fresh,
               storage_env, setup, run_text, run_argv, processes_per_node, starter, env, secrets,
-              recovery, preflight, fabric_ports, requires_fabric, farewell, fabric_kit)
+              recovery, preflight, fabric_ports, requires_fabric, farewell, fabric_kit, idle_limit,
+              profile)
 
 /// One set of nodes that works as a gang, through any number of attempts. When one of them is lost,
 /// the controller makes the next.

@@ -5,6 +5,7 @@
 
 #include "base/time.h"
 #include "protocol/outcome.h"
+#include "protocol/sample.h"
 #include "protocol/tally.h"
 
 /// What an agent writes in its journal, between the records of output.
@@ -80,8 +81,15 @@ struct Stepped {
   static constexpr std::string_view type = "stepped";
   int attempt = 0;
   std::int64_t step = 0;
+  std::optional<std::int64_t> total_steps;  ///< If the job prints that.
+
+  // Since the last of these.
+  Millis span{};
+  std::optional<double> step_seconds;
+  std::optional<double> loss;  ///< The mean; infinite if one was not finite.
+  Millis stalled{};            ///< What steps that took over twice the usual time added.
 };
-MUSTER_FIELDS(Stepped, attempt, step)
+MUSTER_FIELDS(Stepped, attempt, step, total_steps, span, step_seconds, loss, stalled)
 
 struct Tallied {
   static constexpr std::string_view type = "tallied";
@@ -128,7 +136,7 @@ MUSTER_FIELDS(Restored, name, step, bytes, run_id, saved_at)
 
 using Happening =
     std::variant<Accepted, Remark, AttemptStarted, Doomed, Stranded, Stopped, Ended, Gathering,
-                 Stepped, Tallied, AttemptEnded, Restarting, Checkpointed, Restored>;
+                 Stepped, Tallied, AttemptEnded, Restarting, Checkpointed, Restored, Sampled>;
 
 struct Event {
   Instant at;

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "protocol/assignment.h"
+#include "protocol/sample.h"
 
 /// The conversation between the controller and one node's agent. A link may break at any point: the
 /// controller then attaches again, and repeats whatever may not have arrived.
@@ -129,6 +130,6 @@ struct Dismissed {
 };
 MUSTER_FIELDS(Dismissed, kept)
 
-using FromAgent = std::variant<Attached, WantSnapshot, WantCourier, Died, Dismissed>;
+using FromAgent = std::variant<Attached, WantSnapshot, WantCourier, Died, Dismissed, Sampled>;
 
 }  // namespace muster::protocol

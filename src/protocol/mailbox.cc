@@ -8,6 +8,8 @@ namespace muster::protocol {
 
 std::string orders_file(int node) { return fmt::format("orders-{}", node); }
 
+std::string sample_file(int node) { return fmt::format("sample-{}", node); }
+
 std::string journal_folder(int node) { return fmt::format("journal-{}", node); }
 
 std::string piece_file(int node, std::uint64_t offset) {

@@ -62,6 +62,9 @@ inline constexpr std::string_view broken_gang = "the gang broke: ";
 // The files of a mailbox. A journal is a folder of pieces, each of whole records.
 inline constexpr std::string_view past_file = "past";
 std::string orders_file(int node);
+/// Holds the newest `Sample`, packed.
+std::string sample_file(int node);
+inline constexpr Millis sample_period = std::chrono::seconds(30);
 std::string journal_folder(int node);
 /// Their names sort as their offsets do.
 std::string piece_file(int node, std::uint64_t offset);

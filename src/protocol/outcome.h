@@ -24,12 +24,15 @@ enum class Reason {
   preempted,
   time_limit,
   budget_limit,
+  idle_limit,
 };
 MUSTER_VALUES(Reason, completed, job_failed, setup_failed, cancelled, no_capacity, start_failed,
-              node_lost, disk_full, outputs_not_stored, hung, preempted, time_limit, budget_limit)
+              node_lost, disk_full, outputs_not_stored, hung, preempted, time_limit, budget_limit,
+              idle_limit)
 
 inline bool is_limit(Reason reason) {
-  return reason == Reason::time_limit || reason == Reason::budget_limit;
+  return reason == Reason::time_limit || reason == Reason::budget_limit ||
+         reason == Reason::idle_limit;
 }
 
 /// What lay behind a failure. Users see these names as `failure.cause`.

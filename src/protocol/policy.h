@@ -39,6 +39,18 @@ struct CheckpointPolicy {
 };
 MUSTER_FIELDS(CheckpointPolicy, keep, marker, ignore)
 
+enum class Profiler { nsys, torch };
+MUSTER_VALUES(Profiler, nsys, torch)
+
+struct Profile {
+  Profiler tool = Profiler::nsys;
+  std::vector<int> ranks{0};               ///< Empty for all.
+  Millis delay = std::chrono::minutes(1);  ///< From the start of each attempt.
+  Millis duration = std::chrono::seconds(10);
+  std::string trace;  ///< For Nsight Systems' `--trace`; empty for its default.
+};
+MUSTER_FIELDS(Profile, tool, ranks, delay, duration, trace)
+
 /// Who starts a job's ranks.
 enum class Starter {
   each_node,       ///< `run` does, if there are several. It is started on each node.

@@ -2,7 +2,7 @@ muster_library(spec
   SOURCES assignment.cc characters.cc common_flags.cc config.cc data.cc deepspeed_config.cc
           delimited.cc expansion.cc field.cc
           gpu.cc invocation.cc job.cc job_commands.cc job_env.cc job_file.cc job_folders.cc
-          job_keys.cc job_limits.cc job_model.cc job_mounts.cc job_needs.cc job_storage.cc json.cc
+          job_keys.cc job_limits.cc job_model.cc job_mounts.cc job_needs.cc job_profile.cc job_storage.cc json.cc
           launchers.cc loose_json.cc megatron_arguments.cc model_config.cc model_fields.cc
           model_names.cc money.cc node.cc numeral.cc origin.cc overrides.cc path_reader.cc paths.cc
           script.cc shell.cc source.cc table.cc trace.cc trainer.cc tree_builder.cc vocabulary.cc

@@ -22,6 +22,8 @@ protocol::Assignment assignment_of(const Job& job, const std::string& run_id) {
       .starter = starter_of(job),
       .env = {job.env.begin(), job.env.end()},
       .recovery = job.recovery,
+      .idle_limit = job.limits.idle,
+      .profile = job.profile,
   };
   for (protocol::Input& input : assignment.inputs) input.from = folder_for_run(input.from, run_id);
   for (const std::string& name : job.secrets) assignment.secrets[name];

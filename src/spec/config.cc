@@ -7,7 +7,8 @@ namespace muster::spec {
 namespace {
 
 Vocabulary own_vocabulary() {
-  return {.paths = {"controller", "controller.idle", "limits", "limits.default_time", "prices"}};
+  return {.paths = {"controller", "controller.idle", "limits", "limits.default_time", "prices",
+                    "server"}};
 }
 
 Result<Config> read_own_section(const Field& file) {
@@ -41,6 +42,7 @@ Result<Config> parse_config(const Source& source, std::span<const std::string> s
   Config config = TRY(read_own_section(file));
   if (const auto limits = file.find("limits")) TRY(read_default_limits(*limits, config));
   config.prices = file.find("prices");
+  config.server = file.find("server");
   for (const std::string& name : sections) {
     if (const auto section = file.find(name)) config.sections.emplace(name, *section);
   }

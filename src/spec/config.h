@@ -22,6 +22,7 @@ struct Config {
   /// The `limits.time` of a paid job that states neither that nor a budget.
   std::optional<Millis> default_time = std::chrono::hours(24);
   std::optional<Field> prices;  ///< The catalog checks it.
+  std::optional<Field> server;  ///< `muster server` checks it.
   /// The sections that belong to targets, by name. Each target checks its own.
   std::map<std::string, Field, std::less<>> sections;
 };

@@ -16,6 +16,7 @@ struct Invocation {
   Words words;      ///< Never empty, and without wrappers such as `env` and `uv run`.
   Words wrappers;   ///< Those, and any assignments.
   fs::path folder;  ///< Where it runs, as this machine has it; empty if that cannot be told.
+  fs::path fence;   ///< As `JobInput` has it.
   Origin origin;    ///< The start of the text that it is in.
   bool is_conditional = false;
 

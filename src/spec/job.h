@@ -93,8 +93,9 @@ struct Limits {
   std::optional<double> budget;    ///< In US dollars, for the whole run.
   std::optional<Millis> time;      ///< Running time, summed over attempts.
   std::optional<Millis> deadline;  ///< From submission. It guides choices, and stops nothing.
+  std::optional<Millis> idle;      ///< For which all its GPUs may do nothing.
 };
-MUSTER_FIELDS(Limits, restarts, budget, time, deadline)
+MUSTER_FIELDS(Limits, restarts, budget, time, deadline, idle)
 
 enum class Spot { never, always, automatic };
 MUSTER_VALUES(Spot, never, always, automatic)
@@ -182,6 +183,7 @@ struct Job {
   std::map<std::string, std::string> labels;
   Limits limits;
   protocol::RecoveryPolicy recovery;
+  std::optional<protocol::Profile> profile;
   Millis keep{};  ///< How long the machines are held after the run.
 
   std::optional<Model> model;
@@ -194,7 +196,7 @@ MUSTER_FIELDS(Job, name, where, nodes, gpus, cpus, memory, disk, image, registry
               outputs, inputs, checkpoint_policy, labels, limits, recovery, keep, most_nodes,
               picks_gpus, instance_types, spot, input_facts, model, arrangement, pacing,
               own_starter, require_fabric, preflight, blocks, image_digest, checkpoints_roaming,
-              outputs_roaming)
+              outputs_roaming, profile)
 
 protocol::Starter starter_of(const Job& job);
 

@@ -15,6 +15,7 @@
 #include "spec/job_limits.h"
 #include "spec/job_model.h"
 #include "spec/job_needs.h"
+#include "spec/job_profile.h"
 #include "spec/launchers.h"
 #include "spec/overrides.h"
 #include "spec/path_reader.h"
@@ -151,13 +152,13 @@ Result<Job> read_own_fields(const Field& file) {
   return job;
 }
 
-Reading read_scripts(const Field& file, const Job& job) {
+Reading read_scripts(const Field& file, const Job& job, const fs::path& fence) {
   Reading reading;
   for (const auto& [key, value] : file.value().entries()) {
     reading.fields[key.text()] = value.origin();
   }
-  reading.setup = read_script({.text = job.setup}, reading.fields["setup"], job);
-  reading.run = read_script(job.run, reading.fields["run"], job);
+  reading.setup = read_script({.text = job.setup}, reading.fields["setup"], job, fence);
+  reading.run = read_script(job.run, reading.fields["run"], job, fence);
   reading.trainer = read_trainer(reading.run, reading.setup);
   return reading;
 }
@@ -175,13 +176,15 @@ Result<LoadedJob> load_job(const JobInput& input, const TargetRules& rules) {
     if (const auto block = file.find(target)) job.blocks[target] = TRY(read(*block));
   }
   TRY(read_folders(file, input, rules, job));
-  Reading reading = read_scripts(file, job);
+  Reading reading = read_scripts(file, job, input.fence);
   TRY(settle_starter(reading.run, job));
   if (reading.trainer.command && reading.trainer.is_certain && !job.processes_per_node) {
     job.processes_per_node = rank_flags_of(*reading.trainer.command).value_or(RankFlags{}).per_node;
   }
   std::vector<Error> warnings = warnings_about_variables(file, input.caller_env);
   job.model = TRY(read_model(file, PathReader(input, rules, job), job, reading.trainer, warnings));
+  TRY(read_profile(file, job));
+  TRY(check_idle_limit(file, job));
   for (const auto& [place, origin] : places) {
     const Result<> usable = rules.check(place, job);
     if (!usable) return Unexpected(origin.blame(usable.error()));

@@ -41,6 +41,7 @@ struct JobInput {
   std::vector<Override> overrides;
   fs::path caller_folder;
   Environment caller_env;
+  fs::path fence;  ///< Unless it is empty, no file outside this canonical path is read.
 };
 
 /// What this folder cannot know about targets.

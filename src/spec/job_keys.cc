@@ -18,27 +18,25 @@ bool is_reference(const Node& node) { return node.find("ref") != nullptr; }
 struct Unavailable {
   std::string_view paths;  ///< Separated by spaces.
   const char* hint;
-  /// Which values are meant, and what errors call them. Without these the whole key is.
-  bool (*matches)(const Node&) = nullptr;
-  const char* what = nullptr;
+  /// Which values are meant, and what errors call them.
+  bool (*matches)(const Node&);
+  const char* what;
 };
 
-constexpr std::array<Unavailable, 3> unavailable{{
+constexpr std::array<Unavailable, 2> unavailable{{
     {"kind", "only jobs can be run; `muster apply` takes the others", is_not_job,
      "running a `kind` other than `job`"},
 
     // Those that may stand elsewhere are resolved before a job is loaded.
     {"where registry_auth mounts mounts.from", "write the value itself; a pool is pool/NAME",
      is_reference, "`{ref: ...}` in this field"},
-    {"profile", "remove it"},
 }};
 
 std::string not_available(std::string_view what) {
   return fmt::format("{} is not available in this release", what);
 }
 
-Result<> enforce(const Unavailable& rule, std::string_view path, const Field& field) {
-  if (rule.matches == nullptr) return field.refuse_key(not_available(cite(path)), rule.hint);
+Result<> enforce(const Unavailable& rule, const Field& field) {
   for (const Field& item : field.items()) {
     if (rule.matches(item.value())) return item.refuse(not_available(rule.what), rule.hint);
   }
@@ -98,13 +96,6 @@ Vocabulary make_vocabulary() {
                                      {"working_dir", "workdir"},
                                      {"zero", "model.zero_stage"}}};
   vocabulary.paths.assign(supported_job_keys().begin(), supported_job_keys().end());
-  for (const Unavailable& rule : unavailable) {
-    if (rule.matches != nullptr) continue;
-    for (const std::string_view path : split(rule.paths, ' ')) {
-      vocabulary.paths.emplace_back(path);
-      vocabulary.unavailable.emplace_back(path);
-    }
-  }
   return vocabulary;
 }
 
@@ -123,7 +114,9 @@ std::span<const std::string> supported_job_keys() {
       "outputs",
       "checkpoints", "checkpoints.to", "checkpoints.keep", "checkpoints.marker",
       "checkpoints.ignore",
-      "limits", "limits.restarts", "limits.budget", "limits.time", "limits.deadline",
+      "limits", "limits.restarts", "limits.budget", "limits.time", "limits.deadline", "limits.idle",
+      "profile", "profile.tool", "profile.ranks", "profile.delay", "profile.duration",
+      "profile.trace",
       "model", "model.name", "model.config", "model.layers", "model.hidden", "model.ffn_hidden",
       "model.heads", "model.kv_heads", "model.head_size", "model.vocab", "model.gated_mlp",
       "model.tied_embeddings", "model.seq_len", "model.global_batch", "model.tokens", "model.steps",
@@ -146,7 +139,7 @@ Result<> check_available(const Field& job, std::span<const std::string> targets)
   const std::vector<Field> entries = TRY(job.entries());
   for (const Unavailable& rule : unavailable) {
     for (const std::string_view path : split(rule.paths, ' ')) {
-      for (const Field& field : fields_at(job, path)) TRY(enforce(rule, path, field));
+      for (const Field& field : fields_at(job, path)) TRY(enforce(rule, field));
     }
   }
   for (const Field& entry : entries) {

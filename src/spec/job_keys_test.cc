@@ -58,7 +58,6 @@ TEST(JobKeys, NoSupportedKeyIsIgnored) {
 TEST(JobKeys, WhatComesLaterIsRefused) {
   JobBench bench;
   for (const char* fields : {
-           "profile: true",
            "where: [{ref: a}]",
            "kind: service\nreplicas: 2",
            "Yonder: {subnet: a}",

@@ -1,5 +1,6 @@
 #include "spec/job_limits.h"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -42,6 +43,9 @@ Result<Limits> read_bounds(const Field& map) {
   if (const auto field = map.find("budget")) limits.budget = TRY(field->as(parse_usd));
   if (const auto field = map.find("time")) limits.time = TRY(field->duration(1s));
   if (const auto field = map.find("deadline")) limits.deadline = TRY(field->duration(1s));
+  if (const auto field = map.find("idle"); field && !field->is_off()) {
+    limits.idle = TRY(field->duration(5s));
+  }
   return limits;
 }
 
@@ -108,6 +112,13 @@ Result<> read_limits(const Field& file, Job& job) {
     job.keep = TRY(field->duration(0s));
   }
   return {};
+}
+
+Result<> check_idle_limit(const Field& file, const Job& job) {
+  if (!job.limits.idle || job.picks_gpus || std::ranges::any_of(job.gpus, &GpuNeed::count))
+    return {};
+  return file.find("limits")->find("idle")->refuse_key(
+      "`idle` watches the job's GPUs, and it has none", "give it `gpus`, or use `limits.time`");
 }
 
 }  // namespace muster::spec

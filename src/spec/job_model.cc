@@ -44,7 +44,9 @@ bool looks_like_path(std::string_view text) {
 
 Result<Architecture> read_config(const Field& field, const PathReader& paths) {
   fs::path path = TRY(paths.own_path(field));
-  if (std::error_code ignored; fs::is_directory(path, ignored)) path /= "config.json";
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    path = TRY(paths.own_path(field.with_text((path / "config.json").native())));
+  }
   const auto source = read_source(path);
   if (!source) return Unexpected(field.value().origin().blame(source.error()));
   return read_model_config(*source);

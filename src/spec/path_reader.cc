@@ -87,6 +87,10 @@ Result<Field> PathReader::expanded_for_run(const Field& field) const {
 Result<std::string> PathReader::own_path(const Field& field) const {
   const fs::path& base = field.value().origin().file ? file_folder_ : input_.caller_folder;
   std::string path = TRY(read_own_path(field, base, input_.caller_env));
+  if (!is_within(input_.fence, path)) {
+    return field.refuse(fmt::format("{} is outside the work folder", cite(field.value().text())),
+                        "a server has only that of your files");
+  }
   if (is_text(path)) return path;
   return field.refuse(fmt::format("the path {} is not UTF-8", cite(path)));
 }

@@ -46,4 +46,11 @@ std::string tidy_path(const fs::path& path) {
   return normal.has_filename() ? normal : normal.parent_path();
 }
 
+bool is_within(const fs::path& fence, const fs::path& path) {
+  if (fence.empty()) return true;
+  std::error_code ignored;
+  const fs::path real = fs::weakly_canonical(path, ignored);
+  return (real.native() + "/").starts_with(fence.native() + "/");
+}
+
 }  // namespace muster::spec

@@ -26,4 +26,7 @@ std::optional<std::string_view> below_home(std::string_view path);
 /// Without doubled or trailing slashes, and without the "." and ".." that can be dropped.
 std::string tidy_path(const fs::path& path);
 
+/// Whether `path`, with its links followed, lies in `fence`. All does if that is empty.
+bool is_within(const fs::path& fence, const fs::path& path);
+
 }  // namespace muster::spec

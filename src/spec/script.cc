@@ -4,6 +4,7 @@
 
 #include "spec/characters.h"
 #include "spec/expansion.h"
+#include "spec/paths.h"
 
 namespace muster::spec {
 namespace {
@@ -23,6 +24,7 @@ class Reader {
   };
 
   Script script;
+  fs::path fence;
 
   void read_text(std::string_view text, Shell& shell) {
     script.text.append(text).append("\n");
@@ -53,6 +55,7 @@ class Reader {
     const Invocation command{.words = {own.begin(), own.end()},
                              .wrappers = {words.begin(), words.end() - std::ssize(own)},
                              .folder = shell.folder,
+                             .fence = fence,
                              .origin = shell.origin,
                              .is_conditional = shell.conditions > 0};
     script.commands.push_back(command);
@@ -127,11 +130,13 @@ class Reader {
 
 }  // namespace
 
-Script read_script(const Program& program, const Origin& origin, const Job& job) {
+Script read_script(const Program& program, const Origin& origin, const Job& job,
+                   const fs::path& fence) {
   Reader::Shell shell{.folder = job.workdir, .origin = origin};
   shell.variables.set("PWD", {"."});
   for (const auto& [name, value] : job.env) shell.variables.set(name, {value});
   Reader reader;
+  reader.fence = fence;
   program.argv.empty() ? reader.read_text(program.text, shell)
                        : reader.read_command(program.argv, shell);
   return std::move(reader.script);
@@ -141,6 +146,7 @@ std::shared_ptr<const Source> read_beside(const Invocation& command, const std::
   if (command.folder.empty() || path.empty() || is_unknown(path) || is_one_of(path[0], "/~"))
     return nullptr;
   const fs::path file = (command.folder / path).lexically_normal();
+  if (!is_within(command.fence, file)) return nullptr;
   std::error_code error;
   // Opening a pipe would wait for ever.
   auto source = fs::is_regular_file(file, error) ? read_source(file) : fail("it is no file");

@@ -19,7 +19,8 @@ struct Script {
 };
 
 /// The job gives the work folder, if it has one yet, and the variables.
-Script read_script(const Program& program, const Origin& origin, const Job& job);
+Script read_script(const Program& program, const Origin& origin, const Job& job,
+                   const fs::path& fence = {});
 
 /// The file at `path` as a command would find it; null if it cannot be told or read.
 std::shared_ptr<const Source> read_beside(const Invocation& command, const std::string& path);

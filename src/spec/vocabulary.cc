@@ -37,8 +37,7 @@ std::string hint_for(const Vocabulary& vocabulary, std::string_view section, std
   }
   const auto synonym = vocabulary.synonyms.find(key);
   if (synonym == vocabulary.synonyms.end()) {
-    return suggest(key, keys_in(vocabulary.paths, section),
-                   keys_in(vocabulary.unavailable, section));
+    return suggest(key, keys_in(vocabulary.paths, section));
   }
   const std::string_view path = synonym->second;
   if (section_of(path) == section) return fmt::format("did you mean `{}`?", key_of(path));
@@ -58,15 +57,11 @@ Result<> Vocabulary::check(std::string_view section, std::string_view key) const
                    hint_for(*this, section, key));
 }
 
-std::string suggest(std::string_view word, std::span<const std::string> choices,
-                    std::span<const std::string> unavailable) {
+std::string suggest(std::string_view word, std::span<const std::string> choices) {
   if (const auto nearest = nearest_word(word, choices)) {
     return fmt::format("did you mean `{}`?", *nearest);
   }
-  std::vector<std::string> offered(choices.begin(), choices.end());
-  std::erase_if(offered,
-                [&](const auto& each) { return std::ranges::count(unavailable, each) > 0; });
-  return fmt::format("choose from: {}", join(offered, ", "));
+  return fmt::format("choose from: {}", join(choices, ", "));
 }
 
 }  // namespace muster::spec

@@ -15,7 +15,7 @@ namespace muster::spec {
 /// a list's items lie directly under the list's.
 struct Vocabulary {
   std::vector<std::string> paths;
-  std::vector<std::string> unavailable;  ///< Those of `paths` that this release refuses.
+
   /// What other tools and other habits call a key, with its path here.
   std::map<std::string, std::string, std::less<>> synonyms;
 
@@ -25,9 +25,7 @@ struct Vocabulary {
   Result<> check(std::string_view section, std::string_view key) const;
 };
 
-/// A hint for a `word` that is not among `choices`: the nearest of them, or else all but the
-/// `unavailable` ones.
-std::string suggest(std::string_view word, std::span<const std::string> choices,
-                    std::span<const std::string> unavailable = {});
+/// A hint for a `word` that is not among `choices`: the nearest of them, or else all.
+std::string suggest(std::string_view word, std::span<const std::string> choices);
 
 }  // namespace muster::spec

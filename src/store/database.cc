@@ -42,8 +42,8 @@ Row current_row(sqlite3_stmt* statement) {
 
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close(connection); }
 
-Result<Database> Database::open(const fs::path& path,
-                                std::span<const std::string_view> migrations) {
+Result<Database> Database::open(const fs::path& path, std::span<const std::string_view> migrations,
+                                Use use) {
   TRY(open_file(path, O_RDWR | O_CREAT));  // So that it is private.
   sqlite3* connection = nullptr;
   const int opened = sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr);
@@ -53,7 +53,7 @@ Result<Database> Database::open(const fs::path& path,
 
   // With exclusive locking the write-ahead log needs no shared-memory file. So the database works
   // in a network home folder, and can still be read when the disk is full.
-  TRY(database.execute("PRAGMA locking_mode = EXCLUSIVE"));
+  if (use == Use::alone) TRY(database.execute("PRAGMA locking_mode = EXCLUSIVE"));
   TRY(database.migrate(migrations));
   return database;
 }
@@ -74,6 +74,12 @@ Result<> Database::migrate(std::span<const std::string_view> migrations) {
     }));
   }
   return {};
+}
+
+Result<> Database::copy_to(const fs::path& file) {
+  TRY(open_file(file, O_WRONLY | O_CREAT | O_EXCL));  // So that it is private.
+  TRY(query("VACUUM INTO ?", {file.native()}));
+  return sync_file(file);
 }
 
 Result<> Database::transaction(const std::function<Result<>()>& body) {

@@ -22,16 +22,22 @@ struct Blob {
 using Parameter = std::variant<std::int64_t, std::string_view, Blob>;
 using Row = std::vector<std::string>;
 
-/// An SQLite database that one process has to itself. A statement that returns is on the disk.
+/// An SQLite database. A statement that returns is on the disk.
 class Database {
  public:
+  enum class Use { alone, shared };
+
   /// Brings the file up to date: `migrations[n]` takes it from version n to n + 1, in one
   /// transaction. A file of a later version is refused and left alone.
-  static Result<Database> open(const fs::path& path, std::span<const std::string_view> migrations);
+  static Result<Database> open(const fs::path& path, std::span<const std::string_view> migrations,
+                               Use use = Use::alone);
 
   /// Runs one statement. Columns come back as text, NULL as the empty string.
   Result<std::vector<Row>> query(std::string_view sql,
                                  std::initializer_list<Parameter> parameters = {});
+
+  /// Writes a consistent copy to a new file.
+  Result<> copy_to(const fs::path& file);
 
   /// Keeps all that `body` does or, if it fails, nothing.
   Result<> transaction(const std::function<Result<>()>& body);

@@ -23,6 +23,12 @@ inline constexpr auto migrations = std::to_array<std::string_view>({
          run    TEXT PRIMARY KEY REFERENCES runs (id),
          sealed BLOB NOT NULL
        ))",
+    // With it come samples in journals, and the reason `idle_limit`.
+    R"(ALTER TABLE runs ADD COLUMN user TEXT NOT NULL DEFAULT '';
+       ALTER TABLE runs ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+       UPDATE runs SET revision = strftime('%s') * 1000;
+       CREATE INDEX runs_by_user ON runs (user);
+       CREATE INDEX runs_by_revision ON runs (revision))",
 });
 
 }  // namespace muster::store

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/crypto.h"
+#include "base/text.h"
 #include "store/migrations.h"
 
 namespace muster::store {
@@ -19,23 +20,33 @@ Result<Store> Store::open(const Home& home) {
   Database database = TRY(Database::open(home.database(), migrations));
   std::string key = TRY(load_or_make_token(home.secret_key(), 52));
   std::string installation = TRY(load_or_make_token(home.installation(), 12));
-  return Store(std::move(database), std::move(key), std::move(installation));
+  const auto revision =
+      parse_number<std::int64_t>(TRY(database.query("SELECT max(revision) FROM runs"))[0][0]);
+  return Store(std::move(database), std::move(key), std::move(installation), revision.value_or(0));
 }
+
+std::int64_t Store::next_revision() {
+  return revision_ = std::max(revision_ + 1, wall_time().time_since_epoch().count());
+}
+
+Result<> Store::copy_to(const fs::path& file) { return database_.copy_to(file); }
 
 Result<> Store::add_run(const RunRecord& run, std::string_view secrets,
                         const std::optional<RunRecord>& predecessor) {
   const std::string sealed = seal(key_, secrets);
   return database_.transaction([&]() -> Result<> {
-    TRY(database_.query(
-        "INSERT INTO runs (id, name, live, submission, state) VALUES (?, ?, 1, ?, ?)",
-        {run.id, run.name, run.submission, run.state}));
+    TRY(
+        database_.query("INSERT INTO runs (id, name, live, submission, state, user, revision) "
+                        "VALUES (?, ?, 1, ?, ?, ?, ?)",
+                        {run.id, run.name, run.submission, run.state, run.user, next_revision()}));
     TRY(database_.query("INSERT INTO secrets VALUES (?, ?)", {run.id, Blob{sealed}}));
     return predecessor ? mark_closed(predecessor->id, predecessor->state) : Result<>();
   });
 }
 
 Result<> Store::update_run(const std::string& id, std::string_view state) {
-  TRY(database_.query("UPDATE runs SET state = ? WHERE id = ?", {state, id}));
+  TRY(database_.query("UPDATE runs SET state = ?, revision = ? WHERE id = ?",
+                      {state, next_revision(), id}));
   return {};
 }
 
@@ -44,7 +55,8 @@ Result<> Store::close_run(const std::string& id, std::string_view state) {
 }
 
 Result<> Store::mark_closed(const std::string& id, std::string_view state) {
-  TRY(database_.query("UPDATE runs SET state = ?, live = 0 WHERE id = ?", {state, id}));
+  TRY(database_.query("UPDATE runs SET state = ?, live = 0, revision = ? WHERE id = ?",
+                      {state, next_revision(), id}));
   TRY(database_.query("DELETE FROM secrets WHERE run = ?", {id}));
   return {};
 }
@@ -63,26 +75,39 @@ Result<std::string> Store::secrets_of(const std::string& id) {
 
 Result<std::vector<RunRecord>> Store::live_runs() { return runs_where("live"); }
 
-Result<std::vector<RunRecord>> Store::all_runs() { return runs_where("TRUE"); }
+Result<std::vector<RunRecord>> Store::runs(const Selection& selection) {
+  const auto& [live_only, user, search, before, changed_after, limit] = selection;
+  // SQLite picks an index only for a condition that always applies.
+  std::string condition = "(?4 = '' OR instr(lower(name), lower(?4)) OR instr(id, ?4) = 1)";
+  if (live_only) condition += " AND live";
+  if (!user.empty()) condition += " AND user = ?1";
+  if (!before.empty()) condition += " AND sequence < (SELECT sequence FROM runs WHERE id = ?2)";
+  if (changed_after >= 0)
+    condition += " AND sequence IN (SELECT sequence FROM runs WHERE revision > ?3)";
+  return runs_where(condition, {user, before, changed_after, search}, limit);
+}
 
-Result<std::vector<RunRecord>> Store::find_runs(const std::string& reference) {
+Result<std::vector<RunRecord>> Store::find_runs(const std::string& reference, int limit) {
   for (const char* condition : {"id = ?1", "name = ?1", "id > ?1 AND id < ?1 || '~'"}) {
-    auto runs = TRY(runs_where(condition, {reference}));
+    auto runs = TRY(runs_where(condition, {reference}, limit));
     if (!runs.empty()) return runs;
   }
   return {};
 }
 
 Result<std::vector<RunRecord>> Store::runs_where(std::string_view condition,
-                                                 std::initializer_list<Parameter> parameters) {
-  std::vector<Row> rows = TRY(database_.query(
-      fmt::format("SELECT id, name, submission, state FROM runs WHERE {} ORDER BY sequence DESC",
-                  condition),
-      parameters));
+                                                 std::initializer_list<Parameter> parameters,
+                                                 int limit) {
+  std::vector<Row> rows =
+      TRY(database_.query(fmt::format("SELECT id, name, submission, state, user FROM runs WHERE {} "
+                                      "ORDER BY sequence DESC LIMIT {}",
+                                      condition, limit),
+                          parameters));
   std::vector<RunRecord> runs;
   runs.reserve(rows.size());
   for (Row& row : rows) {
-    runs.push_back({std::move(row[0]), std::move(row[1]), std::move(row[2]), std::move(row[3])});
+    runs.push_back({std::move(row[0]), std::move(row[1]), std::move(row[2]), std::move(row[3]),
+                    std::move(row[4])});
   }
   return runs;
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/testing.h"
+#include "store/migrations.h"
 
 namespace muster::store {
 namespace {
@@ -100,6 +101,26 @@ class StoreTest : public testing::Test {
   std::optional<Store> store = must(Store::open(home));
 };
 
+TEST_F(StoreTest, OneOfVersion1OpensWhole) {
+  const ScratchFolder old;
+  must(must(Database::open(old / "muster.db", std::span(migrations).first(1)))
+           .query("INSERT INTO runs VALUES (1, 'r1', 'train', 1, 'job', 'working')"));
+  store = must(Store::open({.state = old.path()}));
+  const RunRecord run = must(store->runs({.live_only = true, .changed_after = 0})).at(0);
+  EXPECT_EQ((Row{run.id, run.name, run.submission, run.state, run.user}),
+            (Row{"r1", "train", "job", "working", ""}));
+}
+
+TEST_F(StoreTest, NoChangeIsMissedSinceARevision) {
+  for (const char* id : {"r1", "r2", "r3"}) add(id, "train");
+  const std::int64_t seen = store->revision();
+  reopen();
+  must(store->close_run("r1", "done"));
+  must(store->update_run("r3", "working"));
+  EXPECT_EQ(ids(store->runs({.changed_after = seen})), "r3 r1");
+  EXPECT_EQ(ids(store->runs({.changed_after = store->revision()})), "");
+}
+
 TEST_F(StoreTest, TheNextProcessFindsARunAsItWasLastUpdated) {
   add("r1", "train", "token");
   must(store->update_run("r1", "working"));
@@ -113,7 +134,7 @@ TEST_F(StoreTest, TheNextProcessFindsARunAsItWasLastUpdated) {
 TEST_F(StoreTest, ListsTheNewestFirstAndAClosedRunIsNotLive) {
   for (const char* id : {"b", "c", "a"}) add(id, "train");
   must(store->close_run("c", "done"));
-  EXPECT_EQ(ids(store->all_runs()), "a c b");
+  EXPECT_EQ(ids(store->runs()), "a c b");
   EXPECT_EQ(ids(store->live_runs()), "a b");
   EXPECT_EQ(must(store->find_runs("c")).at(0).state, "done");
 }
@@ -121,7 +142,7 @@ TEST_F(StoreTest, ListsTheNewestFirstAndAClosedRunIsNotLive) {
 TEST_F(StoreTest, RefusesASecondRunWithTheSameId) {
   add("r1", "train", "first");
   EXPECT_FALSE(store->add_run({.id = "r1", .name = "other"}, "second"));
-  EXPECT_EQ(ids(store->all_runs()), "r1");
+  EXPECT_EQ(ids(store->runs()), "r1");
   EXPECT_EQ(must(store->secrets_of("r1")), "first");
 }
 

@@ -23,8 +23,9 @@ struct Capabilities {
   bool commands = false;  ///< `agent_command` works, and with it `muster exec`.
   bool ports = false;
   bool sees_caller_files = false;
-  bool is_spot = false;   ///< Its machines may be taken away, and may not be there to be had.
-  bool is_blind = false;  ///< Whether it has room is learnt only by asking for machines.
+  bool acts_as_caller = false;  ///< Its jobs have the account that Muster has on this machine.
+  bool is_spot = false;         ///< Its machines may be taken away, and may not be there to be had.
+  bool is_blind = false;        ///< Whether it has room is learnt only by asking for machines.
 };
 
 inline bool wants_gpus(const spec::Job& job) {

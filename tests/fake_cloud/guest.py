@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fake_cloud.machines import Machines, boot, client_rules
 from testbed.commands import write_file
-from testbed.host import Host, make_key
+from testbed.host import Host, make_key, with_quick_logins
 
 BOOT_LOG = "root/.boot.log"  # On the host's disk, which outlasts it.
 DISK_COPY = "root/.disk.tar"
@@ -125,7 +125,10 @@ class Guest(Machines):
         for kind in ("ecdsa", "ed25519"):
             make_key(host.disk / f"etc/ssh/ssh_host_{kind}_key", kind)
         settings = " ".join(f"{name}={value}" for name, value in host.environment.items())
-        write_file(host.disk / "etc/ssh/sshd_config", f"{SSHD_CONFIG}SetEnv {settings}\n")
+        write_file(
+            host.disk / "etc/ssh/sshd_config",
+            with_quick_logins(f"{SSHD_CONFIG}SetEnv {settings}\n"),
+        )
         boot(host, hardware)
         host.run_as_root(PREPARE)
 

@@ -101,7 +101,7 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) 
         if time.monotonic() > deadline:
             raise TimeoutError(f"timed out waiting for {what} ({timeout} s)")
         time.sleep(pause)
-        pause = min(2 * pause, 0.1)
+        pause = min(2 * pause, 0.1) if pause < 0.1 else min(1.03 * pause, 0.25)
     return value
 
 

@@ -29,6 +29,12 @@ Subsystem sftp internal-sftp
 """
 
 
+def with_quick_logins(config: str) -> str:
+    """Most of a login's CPU time goes into the default key exchange. The benchmarks keep that."""
+    is_test = "PYTEST_CURRENT_TEST" in os.environ
+    return config + ("KexAlgorithms curve25519-sha256\n" if is_test else "")
+
+
 def make_key(path: Path, kind: str = "ed25519") -> str:
     """Writes a new private key, and returns its public half."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +61,7 @@ class Host(Machine):
         self._uid = 0 if user == "root" else ORDINARY_UID
         self._dropped: set[str] = set()
 
-        write_file(disk / "etc/ssh/sshd_config", SSHD_CONFIG)
+        write_file(disk / "etc/ssh/sshd_config", with_quick_logins(SSHD_CONFIG))
         write_file(disk / "etc/ssh/authorized_keys", client_key)
         write_podman_config(disk / "etc/containers", Path("/var/lib/containers"), Path("/run"))
         self._create_accounts()

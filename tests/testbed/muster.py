@@ -167,6 +167,9 @@ class Muster:
         if not self.env["PATH"].startswith(f"{folder}:"):
             self.env["PATH"] = f"{folder}:{self.env['PATH']}"
 
+    def remove_program(self, name: str) -> None:
+        (self.folder / "bin" / name).unlink()
+
     def write(self, name: str, text: str, *, executable: bool = False) -> Path:
         """Writes `text`, less its common indentation, to a file under `cwd`."""
         return write_file(self.cwd / name, dedent(text).lstrip("\n"), executable=executable)

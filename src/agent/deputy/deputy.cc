@@ -126,7 +126,12 @@ class Deputy {
 
     std::string_view rest = received_.append(bytes);
     while (const std::optional<Frame> frame = TRY(take_frame(rest))) {
-      if (frame->kind == Frame::Kind::data) TRY(take(frame->payload));
+      if (frame->kind == Frame::Kind::data) {
+        TRY(take(frame->payload));
+        continue;
+      }
+      const auto message = TRY(decode<protocol::FromAgent>(frame->payload));
+      if (const auto* sampled = std::get_if<protocol::Sampled>(&message)) post_.note(*sampled);
     }
     received_.erase(0, received_.size() - rest.size());
     return {};

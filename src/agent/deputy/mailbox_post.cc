@@ -52,6 +52,12 @@ void MailboxPost::note(const protocol::Event& event) {
   past_sent_at_.reset();
 }
 
+void MailboxPost::note(const protocol::Sampled& sampled) {
+  const auto sample = protocol::Sample::unpack(sampled.packed);
+  if (sample && sample_) sample_->absorb(*sample);
+  if (sample && !sample_) sample_ = *sample;
+}
+
 Millis MailboxPost::pause() const { return std::min<Millis>(1s + 50ms * pieces_sent_, 10s); }
 
 Result<> MailboxPost::send_past() {
@@ -70,6 +76,12 @@ Result<> MailboxPost::send() {
     TRY(mailbox_.write(protocol::piece_file(node_, offset_), piece_));
     offset_ += std::exchange(piece_, {}).size();
     ++pieces_sent_;
+  }
+  if (sample_ && uptime() >= sample_sent_at_ + protocol::sample_period) {
+    sample_sent_at_ = uptime();
+    // The last call of all must not be repeated for this.
+    std::ignore =
+        mailbox_.write(protocol::sample_file(node_), std::exchange(sample_, std::nullopt)->pack());
   }
   return {};
 }

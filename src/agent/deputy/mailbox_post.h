@@ -18,6 +18,7 @@ class MailboxPost final : public Post {
   const protocol::Past& past() const override { return past_; }
   void add(std::string_view records) override { unsent_ += records; }
   void note(const protocol::Event& event) override;
+  void note(const protocol::Sampled& sampled) override;
   std::size_t backlog() const override { return piece_.size() + unsent_.size(); }
   /// Each piece is a request, and an object to read and remove, so they become rarer.
   Millis pause() const override;
@@ -41,6 +42,8 @@ class MailboxPost final : public Post {
   std::string unsent_;
   int pieces_sent_ = 0;
   std::string last_orders_;
+  std::optional<protocol::Sample> sample_;  ///< Stands for all that are not yet sent.
+  Millis sample_sent_at_{};
 };
 
 }  // namespace muster::agent

@@ -20,6 +20,8 @@ class Post {
   virtual void add(std::string_view records) = 0;
   /// Of each event among the records.
   virtual void note(const protocol::Event& event) = 0;
+  /// Of a sample that is not in the journal.
+  virtual void note(const protocol::Sampled& sampled) = 0;
   virtual std::size_t backlog() const = 0;
   /// Between two calls of `send`.
   virtual Millis pause() const = 0;

@@ -16,6 +16,7 @@ class PrintingPost final : public Post {
   const protocol::Past& past() const override { return past_; }
   void add(std::string_view records) override;
   void note(const protocol::Event& /*event*/) override {}
+  void note(const protocol::Sampled& /*sampled*/) override {}
   std::size_t backlog() const override { return text_.size(); }
   Millis pause() const override { return {}; }
   Result<> send() override;

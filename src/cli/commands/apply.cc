@@ -1,4 +1,5 @@
 #include "cli/commands/commands.h"
+#include "cli/remote/commands.h"
 #include "cli/resources/changes.h"
 
 namespace muster::cli {
@@ -27,6 +28,7 @@ Subcommand apply_command() {
       .examples = {{"Make what a file declares", "muster apply infra.yaml"},
                    {"Take over a bucket", "muster apply infra.yaml --adopt bucket/corpus"}},
       .perform = perform,
+      .at_server = refuse_at_server,
   };
 }
 

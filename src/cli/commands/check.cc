@@ -6,6 +6,7 @@
 #include "cli/job_arguments.h"
 #include "cli/json.h"
 #include "cli/quote.h"
+#include "cli/remote/commands.h"
 #include "cli/resources/changes.h"
 #include "resources/file.h"
 
@@ -61,6 +62,7 @@ Subcommand check_command() {
                    {"Check it as it would run elsewhere",
                     "muster check job.yaml --where ssh/lab --nodes 4"}},
       .perform = perform,
+      .at_server = check_at_server,
   };
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/completion.h"
+#include "cli/selection.h"
 #include "targets/registry.h"
 
 namespace muster::cli {
@@ -27,11 +28,12 @@ Candidates subcommands() {
 }
 
 Result<Candidates> runs(Completes which) {
-  const Home home = TRY(Home::of(current_environment()));
+  api::Client client = TRY(own_client());
   Candidates candidates;
-  if (!path_exists(home.database())) return candidates;
+  const Home home = TRY(Home::of(current_environment()));
+  if (client.server() == nullptr && !path_exists(home.database())) return candidates;
   const api::List request{.live_only = which != Completes::runs};
-  const api::Runs listed = TRY(api::Client(home).call(request));
+  const api::Runs listed = TRY(client.call(request));
   std::set<std::string> names{""};
   for (const api::Run& run : listed.runs) {
     if (which == Completes::kept_runs && !run.kept_until) continue;

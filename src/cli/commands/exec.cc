@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "cli/commands/commands.h"
+#include "cli/remote/commands.h"
 #include "cli/resources/pools.h"
 #include "cli/selection.h"
 
@@ -51,6 +52,7 @@ Subcommand exec_command() {
                    {"See another node's GPUs", "muster exec llama --node 1 -- nvidia-smi"},
                    {"Work on a pool's machine", "muster exec pool/dev"}},
       .perform = perform,
+      .at_server = refuse_at_server,
   };
 }
 

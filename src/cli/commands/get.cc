@@ -2,12 +2,10 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/fetching.h"
 #include "cli/json.h"
+#include "cli/remote/commands.h"
 #include "cli/selection.h"
-#include "cli/text/diagnostic.h"
 #include "cli/text/run_text.h"
-#include "protocol/location.h"
 
 namespace muster::cli {
 namespace {
@@ -19,67 +17,6 @@ Result<fs::path> destination(const std::string& operand) {
     return bad_input(fmt::format("`{}` is not a folder", operand));
   }
   return fs::absolute(operand, ignored).lexically_normal();
-}
-
-Unexpected no_outputs(const api::Run& run, std::optional<int> node) {
-  return bad_input(fmt::format("run {} has no outputs{}{}", title_of(run),
-                               node ? fmt::format(" on node {}", *node) : "",
-                               api::is_final(run.state) ? "" : " yet"),
-                   "outputs are the files that a job writes in $MUSTER_OUTPUT_DIR");
-}
-
-bool holds_anything(const fs::path& folder) {
-  std::error_code ignored;
-  return path_exists(folder) && !fs::is_empty(folder, ignored);
-}
-
-Result<Fetched> get_from_nodes(const api::Run& run, std::vector<api::OutputSource> sources,
-                               std::optional<int> node, const fs::path& folder) {
-  const std::size_t passed_over = std::erase_if(sources, [&](const api::OutputSource& source) {
-    return node ? source.node != node : source.presumed_shared;
-  });
-  Fetched fetched = TRY(fetch_from_nodes(sources, folder));
-  if (sources.empty() || !holds_anything(folder)) return no_outputs(run, node);
-  const bool spans_hosts = !run.nodes.empty() && run.nodes.front().host != run.nodes.back().host;
-  if (!node && passed_over > 0 && spans_hosts) {
-    say(format_hint(
-        "`outputs` is taken to be shared, so one node was read; `--node N` reads another",
-        stderr_palette()));
-  }
-  return fetched;
-}
-
-Result<Fetched> get_outputs(api::Client& client, const Home& home, const api::Run& run,
-                            std::optional<int> node, const fs::path& folder) {
-  const api::FindOutputs request{.id = run.id, .context = TRY(targets::current_context(home))};
-  api::OutputSources found = TRY(client.call(request));
-  if (found.stored_at.empty()) return get_from_nodes(run, std::move(found.sources), node, folder);
-  if (node) {
-    return bad_input(fmt::format("all nodes' outputs lie together in {}", found.stored_at),
-                     "leave out `--node`");
-  }
-  // Nodes that were replaced, or could not reach the store, have files that it lacks.
-  if (!found.sources.empty()) TRY(get_from_nodes(run, std::move(found.sources), node, folder));
-  Fetched fetched = TRY(fetch_stored(found.stored_at, folder, request.context.env));
-  if (!holds_anything(folder)) return no_outputs(run, node);
-  return fetched;
-}
-
-Result<Fetched> get_checkpoint(const api::Run& run, const fs::path& folder) {
-  if (protocol::is_in_place(run.checkpoints)) {
-    return bad_input(
-        fmt::format("the checkpoints of run {} are used in place, so Muster has no copy",
-                    title_of(run)),
-        fmt::format("they lie in {} on {}", run.checkpoints,
-                    run.nodes.empty() ? run.where : run.nodes.front().host));
-  }
-  if (!run.checkpoints.empty()) {
-    Fetched fetched = TRY(fetch_checkpoint(run.checkpoints, folder, current_environment()));
-    if (fetched.checkpoint) return fetched;
-  }
-  return bad_input(fmt::format("run {} has no checkpoint{}", title_of(run),
-                               api::is_final(run.state) ? "" : " yet"),
-                   "checkpoints are made of the files that a job writes in $MUSTER_CHECKPOINT_DIR");
 }
 
 std::string describe(const Fetched& fetched, const api::Run& run) {
@@ -101,14 +38,15 @@ Result<int> perform(const Arguments& arguments) {
                      "a checkpoint holds every node's files");
   }
   const fs::path folder = TRY(destination(arguments.operands()[1]));
-  const Home home = TRY(Home::of(current_environment()));
-  api::Client client(home);
+  api::Client client = TRY(own_client());
   const api::Run run = TRY(find_run(client, arguments.operands()[0]));
   const auto node = TRY(index_in(arguments, "--node", run, run.node_count));
 
   const bool existed = path_exists(folder);
-  const Result<Fetched> fetched =
-      wants_checkpoint ? get_checkpoint(run, folder) : get_outputs(client, home, run, node, folder);
+  const Wanted wanted{wants_checkpoint, node};
+  const Result<Fetched> fetched = client.server() != nullptr
+                                      ? download(*client.server(), run, wanted, folder)
+                                      : retrieve(client, run, wanted, folder);
   if (!fetched) {
     // This removes only an empty folder.
     if (std::error_code ignored; !existed) fs::remove(folder, ignored);

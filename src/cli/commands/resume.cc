@@ -1,59 +1,19 @@
-#include <fmt/core.h>
-
 #include "cli/commands/commands.h"
-#include "cli/job_arguments.h"
-#include "cli/planning/following.h"
-#include "cli/resumption.h"
+#include "cli/remote/commands.h"
 #include "cli/selection.h"
 #include "cli/submission.h"
-#include "cli/text/diagnostic.h"
-#include "cli/text/run_text.h"
-#include "targets/registry.h"
 
 namespace muster::cli {
 namespace {
 
-Result<api::Recipe> recall(api::Client& client, const api::Run& run, const Home& home) {
-  if (!api::is_final(run.state)) {
-    return bad_input(
-        fmt::format("run {} is still {}", title_of(run), name_of(run.state)),
-        fmt::format("`muster extend {0}` raises its limits, and `muster cancel {0}` stops it",
-                    run.id));
-  }
-  api::Recipe recipe = TRY(client.call(api::Recall{.id = run.id}));
-  if (touch(home.snapshots() / recipe.snapshot)) return recipe;
-  return fail(fmt::format("the code of run {} is no longer stored", title_of(run)),
-              fmt::format("`muster run` with `--checkpoints {}` continues with the code you have",
-                          recipe.job.checkpoints));
-}
-
 Result<int> perform(const Arguments& arguments) {
   const Manner manner = TRY(manner_in(arguments));
-  const Home home = TRY(Home::of(current_environment()));
-  const targets::Context context = TRY(targets::current_context(home));
-  const spec::TargetRules rules = TRY(targets::job_rules(context, home));
-  api::Client client(home);
+  api::Client client = TRY(own_client());
   const api::Run run = TRY(find_run(client, arguments.operands().front()));
-  const api::Recipe recipe = TRY(recall(client, run, home));
-
-  spec::Job job = TRY(resumed_job(run, recipe.job, overrides_in(arguments), rules));
-  TRY(choose_rentals(job, context, home));
-  TRY(targets::check_places(job, context, home));
-  TRY(targets::apply_default_limits(job, context, home));
-  TRY(require_secrets(job, context.env));
-  if (const auto doubt = doubt_about_checkpoints(run, job)) {
-    say(format_warning(*doubt, stderr_palette()));
-  }
-  TRY(confirm_spending(arguments, job, std::nullopt, context, home));
-  TRY(prepare_with_warnings(job, context, home));
-
-  api::Submit request{.id = api::new_run_id(),
-                      .job = std::move(job),
-                      .snapshot = recipe.snapshot,
-                      .context = context};
-  // Otherwise it could be left waiting for the very machines that its predecessor keeps.
-  if (run.kept_until && !arguments.has("--where")) request.reuse = api::Reuse{.run_id = run.id};
-  return launch(client, request, manner);
+  const Draft draft = TRY(draft_resumption(run, arguments, client));
+  TRY(require_secrets(draft.checked.jobs.front(), draft.checked.context.env));
+  say_warnings(draft.checked);
+  return launch(client, TRY(confirm_and_prepare(arguments, draft)).front(), manner);
 }
 
 }  // namespace
@@ -71,6 +31,7 @@ Subcommand resume_command() {
       .examples = {{"Go on after the budget ran out", "muster resume llama --budget 500"},
                    {"Go on somewhere else", "muster resume -d llama --where ssh/spare"}},
       .perform = perform,
+      .at_server = resume_at_server,
   };
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/remote/commands.h"
 #include "cli/scaling/report.h"
 #include "cli/scaling/trial.h"
 #include "cli/selection.h"
@@ -229,6 +230,7 @@ Subcommand scale_test_command() {
                    {"Use the speed that a benchmark prints",
                     "muster scale-test job.yaml --nodes 1,2 --speed-pattern 'img/sec: ([\\d.]+)'"}},
       .perform = perform,
+      .at_server = refuse_at_server,
   };
 }
 

@@ -3,6 +3,7 @@
 #include "cli/resources/services.h"
 #include "cli/selection.h"
 #include "cli/text/run_details.h"
+#include "cli/watching/text.h"
 
 namespace muster::cli {
 namespace {
@@ -13,7 +14,9 @@ Result<int> perform(const Arguments& arguments) {
   api::Client client = TRY(own_client());
   const api::Run run = TRY(find_run(client, arguments.operands().front()));
   if (arguments.has("--json")) return report(run_json(run));
-  return report(format_details(run, wall_time(), stdout_palette()));
+  const Insight insight = Insight::of(TRY(client.call(api::Measure{.id = run.id})));
+  return report(format_details(run, wall_time(), stdout_palette()) +
+                format_advice(insight, run, stdout_palette()));
 }
 
 }  // namespace

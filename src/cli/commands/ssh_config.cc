@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.h"
+#include "cli/remote/commands.h"
 #include "cli/resources/pools.h"
 #include "cli/selection.h"
 #include "cli/ssh_entries.h"
@@ -53,6 +54,7 @@ Subcommand ssh_config_command() {
       .examples = {{"With `Include muster.conf` at the top of ~/.ssh/config",
                     "muster ssh-config llama > ~/.ssh/muster.conf && ssh llama-1"}},
       .perform = perform,
+      .at_server = refuse_at_server,
   };
 }
 

@@ -32,8 +32,9 @@ std::string format_news(const api::Run& run, Palette palette) {
 
 class SweepAttendant {
  public:
-  SweepAttendant(api::Client& client, Signals& signals, std::string label)
-      : client_(client), signals_(signals), label_(std::move(label)) {}
+  SweepAttendant(api::Client& client, Signals& signals, std::string label,
+                 std::vector<api::Run> runs = {})
+      : client_(client), signals_(signals), label_(std::move(label)), runs_(std::move(runs)) {}
 
   /// Stops early only for Ctrl-C, since other signals leave a sweep going.
   Result<Interruption> submit_all(std::span<const api::Submit> requests) {
@@ -85,6 +86,22 @@ class SweepAttendant {
 
   const std::vector<api::Run>& runs() const { return runs_; }
 
+  int abandon(const Error& error) const {
+    say(format_error(error, stderr_palette()) + "The sweep may still be going\n" + ways_back());
+    return exit_status::could_not;
+  }
+
+  /// Once all are submitted.
+  Result<int> go_on(std::span<const std::string> variables, Manner manner, Interruption signal) {
+    say(fmt::format("Submitted a sweep of {}, labelled {}\n", counted(std::ssize(runs_), "run"),
+                    selector()));
+    if (manner != Manner::follow && !signal) {
+      return announce(runs_, manner == Manner::print_json ? runs_json(runs_) : "");
+    }
+    const Result<int> status = attend(signal, variables);
+    return status ? *status : abandon(status.error());
+  }
+
  private:
   /// Blocks until every run has ended, or until an interruption.
   Result<Interruption> follow() {
@@ -127,25 +144,22 @@ Result<int> launch_sweep(api::Client& client, std::span<const api::Submit> reque
                          std::span<const std::string> variables, Manner manner) {
   Signals signals = TRY(Signals::hold());
   SweepAttendant sweep(client, signals, requests.front().job.labels.at(sweep_label));
-  const auto abandon = [&](const Error& error) {
-    say(format_error(error, stderr_palette()) + "The sweep may still be going\n" +
-        sweep.ways_back());
-    return exit_status::could_not;
-  };
-
   const Result<Interruption> signal = sweep.submit_all(requests);
-  const std::string submitted = counted(std::ssize(sweep.runs()), "run");
-  if (!signal) {
-    if (!sweep.cancel_all()) return abandon(signal.error());
-    if (!sweep.runs().empty()) say(fmt::format("Cancelled the {} submitted so far\n", submitted));
-    return Unexpected(signal.error());
+  if (signal) return sweep.go_on(variables, manner, *signal);
+  if (!sweep.cancel_all()) return sweep.abandon(signal.error());
+  if (!sweep.runs().empty()) {
+    say(fmt::format("Cancelled the {} submitted so far\n",
+                    counted(std::ssize(sweep.runs()), "run")));
   }
-  say(fmt::format("Submitted a sweep of {}, labelled {}\n", submitted, sweep.selector()));
-  if (manner != Manner::follow && !*signal) {
-    return announce(sweep.runs(), manner == Manner::print_json ? runs_json(sweep.runs()) : "");
-  }
-  const Result<int> status = sweep.attend(*signal, variables);
-  return status ? *status : abandon(status.error());
+  return Unexpected(signal.error());
+}
+
+Result<int> go_on_with_sweep(api::Client& client, std::vector<api::Run> runs,
+                             std::span<const std::string> variables, Manner manner,
+                             Signals& signals) {
+  std::string label = runs.front().labels[sweep_label];
+  return SweepAttendant(client, signals, std::move(label), std::move(runs))
+      .go_on(variables, manner, signals.take());
 }
 
 }  // namespace muster::cli

@@ -14,4 +14,9 @@ namespace muster::cli {
 Result<int> launch_sweep(api::Client& client, std::span<const api::Submit> requests,
                          std::span<const std::string> variables, Manner manner);
 
+/// The same for runs that have been submitted.
+Result<int> go_on_with_sweep(api::Client& client, std::vector<api::Run> runs,
+                             std::span<const std::string> variables, Manner manner,
+                             Signals& signals);
+
 }  // namespace muster::cli

@@ -46,6 +46,7 @@ std::vector<Row> fact_rows(const api::Run& run, Instant now, Palette palette) {
     if (!value.empty()) rows.push_back({palette.dim(name), std::string(value)});
   };
   add("Run", title_of(run));
+  add("User", printable(run.user));
   add("State", format_state(run.state, palette));
   add("Status", printable(run.status));
   if (run.outcome) add("Reason", name_of(run.outcome->reason));
@@ -100,7 +101,7 @@ std::string section(std::string_view heading, std::string_view body) {
 }  // namespace
 
 std::string format_limits(const api::Run& run) {
-  const auto& [restarts, budget, time, deadline] = run.limits;
+  const auto& [restarts, budget, time, deadline, idle] = run.limits;
   std::vector<std::string> parts;
   if (budget) {
     parts.push_back("budget " + format_usd(*budget) +
@@ -112,6 +113,7 @@ std::string format_limits(const api::Run& run) {
                                static_cast<double>(time->count())));
   }
   if (deadline) parts.push_back("deadline " + format_setting(*deadline));
+  if (idle) parts.push_back("idle " + format_setting(*idle));
   if (restarts > 0) parts.push_back(counted(restarts, "restart"));
   return join(parts, ", ");
 }

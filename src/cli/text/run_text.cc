@@ -165,6 +165,7 @@ std::string format_runs(std::span<const api::Run> runs, Instant now, Palette pal
   using Run = api::Run;
   columns.add("ID", [](const Run& run) { return printable(run.id); });
   columns.add("NAME", [](const Run& run) { return printable(run.name); });
+  columns.add("USER", [](const Run& run) { return printable(run.user); });
   for (const std::string& key : labels) {
     columns.add(printable(key), [&](const Run& run) {
       return run.labels.contains(key) ? printable(run.labels.at(key)) : "";

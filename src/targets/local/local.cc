@@ -83,7 +83,7 @@ class LocalTarget final : public hosts::HostTarget {
   LocalTarget(Environment env, fs::path root) : env_(std::move(env)), root_(std::move(root)) {}
 
   Capabilities capabilities() const override {
-    return {.commands = true, .ports = true, .sees_caller_files = true};
+    return {.commands = true, .ports = true, .sees_caller_files = true, .acts_as_caller = true};
   }
 
   std::optional<double> usd_per_hour(const spec::Job& /*job*/) const override { return 0; }

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 constexpr Millis shortest_pause = 500ms;
 constexpr Millis longest_pause = 5s;
+constexpr Millis end_mark_patience = 1min;
 constexpr std::size_t enough_for_one_round = 4 * mib;
 constexpr std::size_t most_pieces_in_one_round = 100;
 
@@ -28,6 +29,7 @@ struct Round {
   bool is_whole = false;
   std::optional<Error> ending;
   std::string waiting_for;
+  std::string sample;
 };
 
 Result<Round> look(const Mailbox& mailbox, int node, Cursor cursor) {
@@ -77,12 +79,8 @@ class MailboxLink final : public AgentLink {
     } else if (const auto* cancel = std::get_if<protocol::Cancel>(&message)) {
       orders_.cancel = *cancel;
     } else {
-      if (std::holds_alternative<protocol::Dismiss>(message)) {
-        dismissing_ = loop_.after(0ms, [handlers = handlers_] {
-          std::ignore = handlers->on_message(protocol::Dismissed{});
-        });
-      }
-      return;
+      is_dismissed_ |= std::holds_alternative<protocol::Dismiss>(message);
+      return confirm_dismissal();
     }
     has_news_ = true;
   }
@@ -92,13 +90,29 @@ class MailboxLink final : public AgentLink {
   }
 
  private:
+  /// Until it has marked its journal's end the deputy may be rescuing outputs, and to release the
+  /// job would cancel it.
+  void confirm_dismissal() {
+    if (!is_dismissed_ || (dismissing_ && !is_whole_)) return;
+    dismissing_ = loop_.after(is_whole_ ? 0ms : end_mark_patience, [handlers = handlers_] {
+      std::ignore = handlers->on_message(protocol::Dismissed{});
+    });
+  }
+
   void poll() {
+    const bool wants_sample = uptime() >= sampled_at_ + protocol::sample_period;
+    if (wants_sample) sampled_at_ = uptime();
     step_ = loop_.in_background(
-        [mailbox = mailbox_, node = node_, cursor = cursor_, orders = orders_,
+        [mailbox = mailbox_, node = node_, cursor = cursor_, orders = orders_, wants_sample,
          has_news = std::exchange(has_news_, false)]() -> Result<Round> {
           if (has_news) TRY(mailbox->write(protocol::orders_file(node), encode(orders)));
           if (orders.cancel) std::ignore = mailbox->cancel(orders.cancel->at_once);
-          return look(*mailbox, node, cursor);
+          // First, so that all that is older comes with it.
+          std::string sample =
+              wants_sample ? mailbox->read(protocol::sample_file(node)).value_or("") : "";
+          Round round = TRY(look(*mailbox, node, cursor));
+          if (!round.is_behind) round.sample = std::move(sample);
+          return round;
         },
         [this](const Result<Round>& round) { take(round); });
   }
@@ -110,6 +124,8 @@ class MailboxLink final : public AgentLink {
     if (round->ending && !round->has_more) return handlers->on_closed(*round->ending);
 
     cursor_ = round->cursor;
+    is_whole_ = round->is_whole;
+    confirm_dismissal();
     pause_ = round->has_more ? shortest_pause : std::min(pause_ + pause_ / 4, longest_pause);
     const bool is_behind = round->is_behind || round->ending;
     if (!round->is_whole) step_ = loop_.after(is_behind ? 0ms : pause_, [this] { poll(); });
@@ -128,6 +144,9 @@ class MailboxLink final : public AgentLink {
     if (heard && !alive.expired() && !round->records.empty()) {
       heard = handlers->on_records(round->records);
     }
+    if (heard && !alive.expired() && !round->sample.empty()) {
+      heard = handlers->on_message(protocol::Sampled{round->sample});
+    }
     if (!heard && !alive.expired()) handlers->on_closed(heard.error());
   }
 
@@ -140,6 +159,9 @@ class MailboxLink final : public AgentLink {
   protocol::Orders orders_;
   std::optional<std::string> waiting_for_;  ///< As it was last told.
   bool has_news_ = false;
+  bool is_dismissed_ = false;
+  bool is_whole_ = false;
+  Millis sampled_at_ = uptime();
   Millis pause_ = shortest_pause;
   Subscription step_;
   Subscription dismissing_;

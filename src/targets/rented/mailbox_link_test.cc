@@ -12,7 +12,7 @@ namespace {
 
 using protocol::piece_file;
 
-/// It must not change once a link has it.
+/// It must not change while a link looks at it.
 class FilledMailbox final : public Mailbox {
  public:
   Result<std::vector<std::string>> list(const std::string& /*folder*/,
@@ -25,11 +25,12 @@ class FilledMailbox final : public Mailbox {
   }
   Result<std::string> read(const std::string& path) const override { return files.at(path); }
   Result<> write(const std::string& /*path*/, std::string /*bytes*/) const override { return {}; }
-  Result<std::optional<Error>> ending() const override { return Error{.what = "it has ended"}; }
+  Result<std::optional<Error>> ending() const override { return why_ended; }
   std::string waiting_for() const override { return ""; }
   Result<> cancel(bool /*at_once*/) const override { return {}; }
 
   std::map<std::string, std::string> files;
+  std::optional<Error> why_ended = Error{.what = "it has ended"};
 };
 
 class MailboxLinkTest : public testing::Test {
@@ -69,6 +70,29 @@ TEST_F(MailboxLinkTest, GoesOnFromWithinAPieceAndClosesOnlyWhenAllIsRead) {
 TEST_F(MailboxLinkTest, ALongJournalComesWhole) {
   for (int offset = 0; offset < 350; ++offset) mailbox->files[piece_file(0, offset)] = "x";
   EXPECT_EQ(read_from(0), std::string(350, 'x') + ": it has ended");
+}
+
+TEST_F(MailboxLinkTest, ADismissalWaitsForTheDeputysLastWord) {
+  mailbox->why_ended.reset();
+  mailbox->files = {{piece_file(0, 0), "ended;"}};
+  std::string heard;
+  std::unique_ptr<AgentLink> link;
+  const auto on_message = [&](const protocol::FromAgent& message) {
+    if (std::holds_alternative<protocol::Dismissed>(message)) heard += "dismissed";
+    return Result<>();
+  };
+  const auto on_records = [&](std::string_view records) {
+    heard += records;
+    link->send(protocol::Dismiss{});
+    mailbox->files.insert({{piece_file(0, 6), "more;"}, {protocol::end_file(0), ""}});
+    return Result<>();
+  };
+  link = link_through(loop, mailbox, 0, {},
+                      {.on_message = on_message,
+                       .on_records = on_records,
+                       .on_waiting = [](const std::string& /*why*/) {}});
+  run_until(loop, [&] { return heard.ends_with("dismissed"); });
+  EXPECT_EQ(heard, "ended;more;dismissed");
 }
 
 TEST_F(MailboxLinkTest, AGapIsNeverPassedOver) {

@@ -14,6 +14,8 @@ class Login {
   /// `host` is what `ssh` takes, or empty for this machine.
   Login(std::string host, Environment env);
 
+  bool is_this_machine() const { return host_.empty(); }
+
   /// Runs one line of shell there, which finds `arguments` from $1 on.
   Command command(std::string_view line, const std::vector<std::string>& arguments,
                   bool terminal = false) const;

@@ -46,6 +46,12 @@ class SlurmTarget final : public clusters::ClusterTarget {
       : ClusterTarget(place, std::move(defaults), setting),
         login_(place.path.empty() || place.path[0] == this_machine ? "" : place.path[0], env_) {}
 
+  Capabilities capabilities() const override {
+    Capabilities own = ClusterTarget::capabilities();
+    own.acts_as_caller = login_.is_this_machine();
+    return own;
+  }
+
   Result<> check(const spec::Job& job) const override {
     for (const spec::Mount& mount : job.mounts) {
       if (mount.from.starts_with('/') &&

@@ -1,0 +1,54 @@
+#include "agent/profiling/profiler.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace muster::agent {
+namespace {
+
+constexpr const char* nsys_script =
+#include "under_nsys.sh.inc"
+    ;
+constexpr const char* torch_script =
+#include "sitecustomize.py.inc"
+    ;
+
+fs::path scripts_in(const NodeFolder& folder) { return folder.own() / "profiler"; }
+
+std::string in_seconds(Millis span) {
+  return std::to_string(std::chrono::ceil<std::chrono::seconds>(span).count());
+}
+
+}  // namespace
+
+Result<> install_profiler(const Profiling& profiling, const NodeFolder& folder) {
+  TRY(make_folder(profiling.folder));
+  TRY(make_folder(scripts_in(folder)));
+  return profiling.profile.tool == protocol::Profiler::nsys
+             ? write_file_atomically(scripts_in(folder) / "under_nsys.sh", nsys_script)
+             : write_file_atomically(scripts_in(folder) / "sitecustomize.py", torch_script);
+}
+
+Command with_profiler(Command command, int rank, const Profiling& profiling,
+                      const NodeFolder& folder) {
+  const auto& [tool, ranks, delay, duration, trace] = profiling.profile;
+  command.env["MUSTER_PROFILE_DIR"] = profiling.folder;
+  if (tool == protocol::Profiler::torch) {
+    // Each Python decides for itself, since `run` may be a launcher that starts several ranks.
+    std::string& window = command.env["MUSTER_PROFILE_WINDOW"];
+    window = fmt::format("{} {}", in_seconds(delay), in_seconds(duration));
+    for (const int chosen : ranks) window += fmt::format(" {}", chosen);
+    std::string& path = command.env["PYTHONPATH"];
+    path = scripts_in(folder).native() + (path.empty() ? "" : ":") + path;
+  } else if (ranks.empty() || std::ranges::count(ranks, rank) > 0) {
+    const std::string report =
+        fmt::format("{}/rank-{}-attempt-{}", profiling.folder, rank, profiling.attempt);
+    command.argv.insert(command.argv.begin(),
+                        {"/bin/sh", scripts_in(folder) / "under_nsys.sh", report, in_seconds(delay),
+                         in_seconds(duration), trace});
+  }
+  return command;
+}
+
+}  // namespace muster::agent

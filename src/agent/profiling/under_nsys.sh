@@ -1,0 +1,33 @@
+#!/bin/sh
+# under_nsys.sh REPORT DELAY DURATION TRACE COMMAND...
+#
+# `nsys profile --duration` would either kill the command or lose its exit status. A session that is
+# started and stopped from beside it does neither.
+report=$1 delay=$2 duration=$3 trace=$4
+shift 4
+session=muster-$MUSTER_RUN_ID-${report##*/}
+options="--wait=primary ${trace:+--trace=$trace}"
+
+# A profiler that is missing, or refuses its options, must not cost the job an attempt.
+# shellcheck disable=SC2086 # Neither option holds a space.
+if ! said=$(nsys launch --session-new="$session-trial" $options true 2>&1); then
+  echo "muster: this rank is not profiled: $(echo "$said" | head -n 1)" >&2
+  exec "$@"
+fi
+
+record() {
+  sleep "$delay"
+  tries=0
+  # The session takes a moment to come up.
+  until said=$(nsys start --session="$session" --output="$report" --force-overwrite=true 2>&1); do
+    tries=$((tries + 1))
+    [ "$tries" -lt 10 ] || { echo "muster: cannot profile: $said" >&2 && return; }
+    sleep 1
+  done
+  sleep "$duration"
+  said=$(nsys stop --session="$session" 2>&1) || echo "muster: cannot profile: $said" >&2
+}
+
+record &
+# shellcheck disable=SC2086
+exec nsys launch --session-new="$session" $options "$@"

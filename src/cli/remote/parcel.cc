@@ -1,0 +1,99 @@
+#include "cli/remote/parcel.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "cli/job_arguments.h"
+#include "spec/characters.h"
+#include "spec/path_reader.h"
+#include "spec/paths.h"
+#include "spec/yaml.h"
+#include "storage/local_files.h"
+
+namespace muster::cli {
+namespace {
+
+std::vector<std::string> secrets_named_in(const spec::Field& file) {
+  std::vector<spec::Field> fields;
+  if (const auto secrets = file.find("secrets")) fields = secrets->items();
+  const auto auth = file.find("registry_auth");
+  if (const auto password = auth ? auth->find("password_env") : std::nullopt)
+    fields.push_back(*password);
+  std::vector<std::string> names;
+  names.reserve(fields.size());
+  for (const spec::Field& field : fields) names.push_back(field.value().text());
+  return names;
+}
+
+}  // namespace
+
+Result<Parcel> Parcel::of(const Subcommand& subcommand, const Arguments& arguments) {
+  const spec::JobInput input = TRY(job_input(arguments, current_environment()));
+  Parcel parcel{.file = input.file,
+                .flags = flags_for_server(subcommand, arguments),
+                .command = input.command};
+  std::vector<std::string> secrets(arguments.values("--secret").begin(),
+                                   arguments.values("--secret").end());
+
+  const std::optional<fs::path> path = job_file_path(input);
+  fs::path workdir = path ? path->parent_path() : input.caller_folder;
+  if (input.file) {
+    const spec::Field file(TRY(spec::parse_yaml(*input.file)));
+    std::ranges::move(secrets_named_in(file), std::back_inserter(secrets));
+    if (const auto field = file.find("workdir"))
+      workdir = TRY(read_own_path(*field, workdir, input.caller_env));
+  }
+  if (const auto flag = arguments.value("--workdir")) workdir = input.caller_folder / *flag;
+  std::error_code error;
+  parcel.workdir = fs::canonical(workdir / ".", error);
+  if (error) {
+    return bad_input(fmt::format("cannot use the work folder {}: {}", printable(workdir.native()),
+                                 error.message()));
+  }
+  if (parcel.file) {
+    const fs::path own = path.value_or(parcel.workdir / "job.yaml");
+    parcel.file->path = spec::is_within(parcel.workdir, own)
+                            ? fs::relative(own, parcel.workdir, error)
+                            : own.filename();
+  }
+  if (const auto model = arguments.value("--model"); model && path_exists(*model)) {
+    parcel.flags.push_back("--model=./" + fs::relative(*model, parcel.workdir, error).native());
+  }
+  parcel.secrets = values_of(secrets);
+  return parcel;
+}
+
+Result<std::string> Parcel::pack() const {
+  const auto files = TRY(files_to_send(workdir, TRY(Home::of(current_environment()))));
+  const auto scratch = TRY(storage::PartialFolder::make_temporary());
+  return read_file(scratch.path() / TRY(archive::take_snapshot(workdir, files, scratch.path())));
+}
+
+std::vector<std::string> flags_for_server(const Subcommand& subcommand,
+                                          const Arguments& arguments) {
+  const Environment env = current_environment();
+  std::vector<std::string> words;
+  for (const Flag& flag : subcommand.flags) {
+    if (!arguments.has(flag.name) || spec::is_listed(flag.name, "--detach --yes --json --workdir"))
+      continue;
+    if (flag.value.empty()) {
+      words.emplace_back(flag.name);
+      continue;
+    }
+    for (const std::string& value : arguments.values(flag.name)) {
+      const auto inherited = flag.name == "--env" ? env.find(value) : env.end();
+      words.push_back(fmt::format("{}={}{}", flag.name, value,
+                                  inherited == env.end() ? "" : "=" + inherited->second));
+    }
+  }
+  return words;
+}
+
+Environment values_of(std::span<const std::string> names) {
+  Environment env = current_environment();
+  std::erase_if(
+      env, [&](const auto& variable) { return std::ranges::count(names, variable.first) == 0; });
+  return env;
+}
+
+}  // namespace muster::cli
