@@ -20,6 +20,7 @@
 #include "base/socket.h"
 #include "base/units.h"
 #include "health/processes.h"
+#include "health/save_signal.h"
 #include "protocol/output.h"
 
 namespace muster::agent {
@@ -241,7 +242,10 @@ class Keeper {
   }
 
   void signal_all(int signal) const {
-    for (const pid_t pid : descendants(spared_)) ::kill(pid, signal);
+    for (const pid_t pid : descendants(spared_)) {
+      const auto task = profiling_ && signal == SIGTERM ? health::read_task(pid) : std::nullopt;
+      if (!task || !health::is_profiler(*task)) ::kill(pid, signal);
+    }
   }
 
   /// The last process to go is always our own child, so SIGCHLD is enough to get here in time.

@@ -28,9 +28,6 @@ bool is_data_loader(const Task& process) {
                                               process.handles(SIGFPE) && !process.handles(SIGILL));
 }
 
-/// Nsight Systems catches SIGTERM, whether or not the job below it does.
-bool is_profiler(const Task& process) { return process.name.starts_with("nsys"); }
-
 class Search {
  public:
   Search(const std::vector<Task>& processes, int signal) : processes_(processes), signal_(signal) {}
@@ -78,6 +75,8 @@ class Search {
 };
 
 }  // namespace
+
+bool is_profiler(const Task& process) { return process.name.starts_with("nsys"); }
 
 std::vector<pid_t> processes_to_ask(const std::vector<Task>& processes, int signal) {
   if (signal < 1 || signal >= NSIG) return {};

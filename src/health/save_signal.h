@@ -12,4 +12,7 @@ namespace muster::health {
 /// `JobProcesses::ask_to_save`.
 std::vector<pid_t> processes_to_ask(const std::vector<Task>& processes, int signal);
 
+/// One of Nsight Systems. At SIGTERM it would take the job with it; left alone, it follows the job.
+bool is_profiler(const Task& process);
+
 }  // namespace muster::health
