@@ -187,6 +187,7 @@ def test_json_describes_the_job_with_flags_and_defaults_applied(muster: Muster) 
                 "budget": None,
                 "time_seconds": None,
                 "deadline_seconds": None,
+                "idle_seconds": None,
                 "restarts": 0,
             },
             "keep_seconds": 0,
@@ -214,6 +215,7 @@ def test_flags_set_limits_and_locations_beside_the_files(muster: Muster) -> None
         "budget": 2500,
         "time_seconds": 3600,
         "deadline_seconds": None,
+        "idle_seconds": None,
         "restarts": 2,
     }
     assert (job["keep_seconds"], job["checkpoints"]) == (1800, "s3://runs/a")

@@ -105,3 +105,43 @@ def test_an_installed_copy_has_its_examples_schema_and_completions(
     scripts = {"bash": "bash-completion/completions/muster", "zsh": "zsh/site-functions/_muster"}
     for shell, script in scripts.items():
         assert (share / script).read_text() == muster("completion", shell).stdout
+
+
+def test_the_man_page_has_every_command_and_flag(muster: Muster, prefix: Path) -> None:
+    require(shutil.which("man"), "needs man")
+    env = muster.env | {"MANWIDTH": "200", "LC_ALL": "C"}
+    shown = run("man", "--warnings", "-l", prefix / "share/man/man1/muster.1", env=env)
+    assert shown.stderr == ""
+    assert "muster run [FLAGS] [FILE] [-- COMMAND...]" in shown.stdout
+    assert "-e, --env KEY=VALUE" in shown.stdout
+
+
+def test_init_writes_a_job_that_runs_and_replaces_nothing(muster: Muster, prefix: Path) -> None:
+    assert "muster run new/job.yaml" in muster("init", "new").stdout
+    assert "Hello from rank 0 of 1" in muster("run", "new/job.yaml").stdout
+    muster("check", "new/muster-examples/quickstart/job.yaml")
+    edited = [
+        muster.write(f"new/{name}", "mine") for name in ("job.yaml", "muster-examples/mpi/pi.py")
+    ]
+    assert muster("init", "new").stdout.startswith("Kept")
+    assert [path.read_text() for path in edited] == ["mine", "mine"]
+
+    muster.write("train.py", "print('trained')")
+    muster("init")
+    assert "trained" in muster("run", "job.yaml").stdout
+    shutil.rmtree(prefix / "share/muster")
+    assert "is missing" in muster("init", "other", status=125).stderr
+
+
+def test_a_host_of_another_architecture_gets_the_packages_agent_for_it(ssh_muster, hosts) -> None:
+    """This machine's agent, with a mark at its end, stands in for the other."""
+    prefix = ssh_muster.folder / "opt"
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "lib/muster").mkdir(parents=True)
+    ssh_muster.binary = Path(shutil.copy(BINARY, prefix / "bin"))
+    own = Path(shutil.copy(BINARY.with_name("muster-agent"), prefix / "bin"))
+    (prefix / "lib/muster/muster-agent-riscv64").write_bytes(own.read_bytes() + b"other")
+    hosts[1].fake_architecture("riscv64")
+    look = "tail -c 5 /proc/$PPID/exe | grep -c other || true"
+    ran = ssh_muster("run", "--where", "ssh/lab", "--nodes", "2", "--", "sh", "-c", look)
+    assert sorted(line.split()[-1] for line in ran.lines) == ["0", "1"]

@@ -121,7 +121,7 @@ is_present() {
   fi
 }
 
-# need_venv tools|peers|moto: sees to it that $cache/NAME holds the packages pinned for it.
+# need_venv NAME: sees to it that $cache/NAME holds the packages pinned for it.
 need_venv() {
   local venv=$cache/$1 pins=$root/tools/requirements.txt python=python3
   [[ $1 == tools ]] || pins=$root/tools/requirements-$1.txt

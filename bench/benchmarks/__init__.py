@@ -7,6 +7,7 @@ from bench.benchmarks import (
     commands,
     footprint,
     logs,
+    peers,
     placement,
     planning,
     recovery,
@@ -20,7 +21,7 @@ from bench.report import Row
 
 BENCHMARKS: dict[str, Callable[[Plan, Dstack], Iterator[Row]]] = {
     "version": commands.version,
-    "ps": commands.ps,
+    "peers": peers.side_by_side,
     "run": commands.run,
     "ssh": ssh.first_instruction,
     "ec2": clouds.first_instruction,

@@ -55,7 +55,7 @@ Result<std::string> read_and_name(Tree& tree, const std::vector<Entry>& entries,
 
 Result<std::string> take_snapshot(const fs::path& folder, const std::vector<Entry>& entries,
                                   const fs::path& store) {
-  Tree tree = TRY(Tree::open(folder));
+  Tree tree = TRY(Tree::open(entries.empty() ? "/" : folder));  // There may be no folder.
   std::string name = TRY(read_and_name(tree, entries, nullptr));
   if (touch(store / name)) return name;
 

@@ -95,6 +95,7 @@ Result<fs::path> canonical_folder(const fs::path& folder) {
 }  // namespace
 
 Result<std::vector<Entry>> list_work_folder(const fs::path& folder, const fs::path& except) {
+  if (folder.empty()) return {};
   const fs::path path = TRY(canonical_folder(folder));
   const auto work_tree = find_work_tree(path);
   const fs::path top = work_tree ? work_tree->root : path;

@@ -3,6 +3,7 @@ muster_library(cli
           job_arguments.cc job_defaults.cc json.cc places.cc quote.cc resumption.cc selection.cc
           signals.cc ssh_entries.cc strays.cc subcommand.cc submission.cc terminal.cc timer.cc
           drafting.cc retrieval.cc visit.cc waiting.cc
+          commands/convert.cc commands/init.cc commands/manual.cc
           commands/login.cc commands/server.cc commands/team.cc commands/top.cc
           commands/call.cc commands/cancel.cc commands/check.cc commands/commands.cc
           commands/complete.cc commands/helpers.cc
@@ -30,8 +31,8 @@ muster_library(cli
           web/backup.cc web/budget.cc web/call.cc web/herald.cc web/intake.cc web/job_routes.cc
           web/page.cc web/prometheus.cc web/relay.cc web/run_routes.cc web/site.cc
           web/team_routes.cc
-  USES api archive catalog controller health planner protocol resources review server spec spot
-       storage targets
+  USES api archive catalog controller foreign health planner protocol resources review server spec
+       spot storage targets
   LINKS CLI11::CLI11 muster_clouds
   TESTS arguments_test.cc completion_test.cc daily_loop_test.cc selection_test.cc strays_test.cc
         ledger/ledger_test.cc logs/narrator_test.cc logs/renderer_test.cc logs/screen_test.cc
@@ -48,6 +49,10 @@ muster_program(muster cli)
 # Loading libstdc++ would be most of the time that a quick command takes.
 target_link_options(muster PRIVATE -static-libstdc++ -static-libgcc)
 
+install(CODE "
+  execute_process(COMMAND \"$<TARGET_FILE:muster>\" manual OUTPUT_FILE \"${PROJECT_BINARY_DIR}/muster.1\"
+                  COMMAND_ERROR_IS_FATAL ANY)")
+install(FILES ${PROJECT_BINARY_DIR}/muster.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_SOURCE_DIR}/completions/muster.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME muster)
 install(FILES ${PROJECT_SOURCE_DIR}/completions/_muster

@@ -14,6 +14,7 @@
 #include "cli/text/diagnostic.h"
 #include "cli/text/quantities.h"
 #include "cli/visit.h"
+#include "foreign/foreign.h"
 #include "resources/file.h"
 #include "resources/references.h"
 #include "storage/format.h"
@@ -181,23 +182,32 @@ std::vector<spec::Override> overrides_in(const Arguments& arguments) {
   return overrides;
 }
 
+Result<spec::JobInput> input_without_file(const Arguments& arguments, const Environment& env) {
+  std::error_code error;
+  spec::JobInput input{.command = arguments.command(),
+                       .overrides = overrides_in(arguments),
+                       .caller_folder = fs::current_path(error),
+                       .caller_env = env};
+  if (error && arguments.visit() == nullptr)
+    return fail("cannot find the current folder: " + error.message());
+  return input;
+}
+
 Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& env) {
-  spec::JobInput input{
-      .command = arguments.command(), .overrides = overrides_in(arguments), .caller_env = env};
+  spec::JobInput input = TRY(input_without_file(arguments, env));
   if (const Visit* visit = arguments.visit()) {
     input.file = visit->file;
     input.caller_folder = visit->work;
     input.caller_env = visit->secrets;
     if (!visit->is_trusted) input.fence = visit->work;
     input.overrides.push_back({.flag = "folder", .field = "workdir", .value = "."});
-    return input;
-  }
-  if (!arguments.operands().empty()) {
+  } else if (!arguments.operands().empty()) {
     input.file = TRY(read_job_file(arguments.operands().front(), env));
   }
-  std::error_code error;
-  input.caller_folder = fs::current_path(error);
-  if (error) return fail("cannot find the current folder: " + error.message());
+  if (auto translation = TRY(foreign::translate(input, foreign::Wanted::job))) {
+    input.translation = std::move(translation->tree);
+    input.translation_warnings = std::move(translation->warnings);
+  }
   return input;
 }
 

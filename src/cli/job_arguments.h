@@ -32,6 +32,8 @@ std::vector<Flag> with_flags_for(std::initializer_list<std::string_view> fields,
 
 std::vector<spec::Override> overrides_in(const Arguments& arguments);
 
+Result<spec::JobInput> input_without_file(const Arguments& arguments, const Environment& env);
+/// With the file, which may be another tool's.
 Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& env);
 
 Result<std::vector<archive::Entry>> files_to_send(const fs::path& workdir, const Home& home);

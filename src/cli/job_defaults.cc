@@ -5,14 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "spec/yaml.h"
-
 namespace muster::cli {
 
 bool gives(const spec::JobInput& input, const std::string& field) {
   if (std::ranges::count(input.overrides, field, &spec::Override::field) > 0) return true;
-  if (!input.file) return false;
-  const auto tree = spec::parse_yaml(*input.file);
+  const auto tree = input.tree();
   const spec::Entry* entry = tree ? tree->find(field) : nullptr;
   return entry != nullptr && !entry->value.is(spec::Node::Kind::null);
 }

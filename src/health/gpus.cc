@@ -63,15 +63,12 @@ std::string refused_in(std::string_view text) {
   return std::string(name.substr(0, name.find('"')));
 }
 
-std::vector<GpuSample> gpus_in(std::string_view text, const std::vector<Field>& asked) {
-  std::vector<GpuSample> gpus;
-  for (const std::string_view line : split(text, '\n')) {
-    const auto cells = split(line, ',');
-    if (cells.size() != asked.size()) continue;
-    GpuSample& gpu = gpus.emplace_back();
-    for (std::size_t i = 0; i < cells.size(); ++i) asked[i].read(trim(cells[i]), gpu);
-  }
-  return gpus;
+std::vector<Field> fields_but(const std::vector<std::string>& refused) {
+  std::vector<Field> asked;
+  std::ranges::copy_if(fields, std::back_inserter(asked), [&](const Field& field) {
+    return std::ranges::count(refused, field.name) == 0;
+  });
+  return asked;
 }
 
 std::optional<int> whole(float figure) {
@@ -81,15 +78,22 @@ std::optional<int> whole(float figure) {
 
 }  // namespace
 
+std::vector<GpuSample> GpuReader::gpus_in(std::string_view answer) const {
+  const std::vector<Field> asked = fields_but(refused_);
+  std::vector<GpuSample> gpus;
+  for (const std::string_view line : split(answer, '\n')) {
+    const auto cells = split(line, ',');
+    if (cells.size() != asked.size()) continue;
+    GpuSample& gpu = gpus.emplace_back();
+    for (std::size_t i = 0; i < cells.size(); ++i) asked[i].read(trim(cells[i]), gpu);
+  }
+  return gpus;
+}
+
 std::vector<GpuSample> GpuReader::read() {
   while (!indexes_.empty()) {
-    std::vector<Field> asked;
     std::vector<std::string> names;
-    for (const Field& field : fields) {
-      if (std::ranges::count(refused_, field.name) > 0) continue;
-      asked.push_back(field);
-      names.emplace_back(field.name);
-    }
+    for (const Field& field : fields_but(refused_)) names.emplace_back(field.name);
     // Asked about all, it still tells of the others when one GPU is lost.
     const auto answer = capture(
         {.argv = {"nvidia-smi", "--query-gpu=" + join(names, ","), "--format=csv,noheader,nounits"},
@@ -101,7 +105,7 @@ std::vector<GpuSample> GpuReader::read() {
       refused_.push_back(refused);
       continue;
     }
-    const std::vector<GpuSample> all = gpus_in(answer->out, asked);
+    const std::vector<GpuSample> all = gpus_in(answer->out);
     std::vector<GpuSample> own;
     for (const int index : indexes_) {
       const auto found = std::ranges::find(all, static_cast<float>(index), &GpuSample::index);

@@ -20,6 +20,9 @@ class GpuReader {
   /// program cannot be killed.
   std::vector<protocol::GpuSample> read();
 
+  /// Every GPU in an answer to the question that `read` would ask now.
+  std::vector<protocol::GpuSample> gpus_in(std::string_view answer) const;
+
  private:
   std::vector<int> indexes_;
   Environment env_;

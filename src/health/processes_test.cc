@@ -17,6 +17,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/process.h"
 #include "base/testing.h"
 #include "base/units.h"
 #include "health/save_signal.h"

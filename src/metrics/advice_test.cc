@@ -143,7 +143,7 @@ TEST_F(AdviceTest, SpareMemoryIsNoWasteAtFullPower) {
 TEST_F(AdviceTest, FrequentCheckpoints) {
   evidence.saving = {10 * hour, 120, 100 * gib, 120 * 60, 0, 0};
   EXPECT_THAT(kinds(), ElementsAre(Waste::frequent_checkpoints));
-  EXPECT_EQ(first().remedy, "save about every 53m40s");
+  EXPECT_EQ(first().remedy, "save about every 53m39s");
 }
 
 TEST_F(AdviceTest, FrequentCheckpointsAreRightIfTheyAreQuickOrFailuresAreMany) {

@@ -150,8 +150,14 @@ Result<> check_claim(const Draft& draft, const Record& record, const std::string
 
 Result<File> load_file(const spec::Source& source, const Scene& scene, const RecordMap& records,
                        Purpose purpose) {
+  return load_documents(TRY(spec::parse_yaml_documents(source, most_resources)), source.path, scene,
+                        records, purpose);
+}
+
+Result<File> load_documents(std::span<const spec::Node> documents, const std::string& path,
+                            const Scene& scene, const RecordMap& records, Purpose purpose) {
   std::vector<Draft> drafts;
-  for (const spec::Node& document : TRY(spec::parse_yaml_documents(source, most_resources))) {
+  for (const spec::Node& document : documents) {
     Draft draft = TRY(draft_of(document));
     const auto is_namesake = [&](const Draft& each) {
       return each.resource.key() == draft.resource.key();
@@ -162,14 +168,14 @@ Result<File> load_file(const spec::Source& source, const Scene& scene, const Rec
   }
   // Or else a file that was cut short would delete all that it had.
   if (drafts.empty()) {
-    return bad_input(printable(source.path) + " declares nothing",
+    return bad_input(printable(path) + " declares nothing",
                      "`muster destroy KIND/NAME` removes what it had");
   }
   std::ranges::sort(drafts, comes_before, &Draft::resource);
 
   std::error_code unknown;
   File file;
-  if (fs::is_regular_file(source.path, unknown)) file.path = fs::canonical(source.path, unknown);
+  if (fs::is_regular_file(path, unknown)) file.path = fs::canonical(path, unknown);
   const fs::path folder =
       file.path.empty() ? fs::current_path(unknown) : fs::path(file.path).parent_path();
   std::map<std::string, Resource> known;

@@ -18,6 +18,10 @@ enum class Purpose { apply, destroy };
 Result<File> load_file(const spec::Source& source, const Scene& scene, const RecordMap& records,
                        Purpose purpose = Purpose::apply);
 
+/// The same, for the documents of the file at `path`.
+Result<File> load_documents(std::span<const spec::Node> documents, const std::string& path,
+                            const Scene& scene, const RecordMap& records, Purpose purpose);
+
 /// Whether the file's first document has a `kind`, and is no job.
 bool declares_resources(const spec::Source& source);
 

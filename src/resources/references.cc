@@ -7,7 +7,6 @@
 #include "resources/records.h"
 #include "resources/scene.h"
 #include "spec/vocabulary.h"
-#include "spec/yaml.h"
 #include "targets/registry.h"
 
 namespace muster::resources {
@@ -142,7 +141,7 @@ Result<> check_size(const Field& job, const spec::JobInput& input, const Referen
 Result<> resolve_references(spec::JobInput& input, const targets::Context& context,
                             const Home& home) {
   // Loading the job says what is wrong with a file that is no map.
-  const auto tree = input.file ? spec::parse_yaml(*input.file) : spec::Node::null({});
+  const auto tree = input.tree();
   if (!tree) return {};
   const Field job(*tree);
   std::vector<Reference> references = TRY(references_in(job));

@@ -20,10 +20,18 @@ Unexpected without_line(Unexpected refusal) {
   return refusal;
 }
 
-Result<> check_not_reserved(const Node& name) {
+bool is_reserved(std::string_view name) {
   constexpr std::string_view reserved =
       "CUDA_VISIBLE_DEVICES MASTER_ADDR MASTER_PORT RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE";
-  if (!name.text().starts_with("MUSTER_") && !is_listed(name.text(), reserved)) return {};
+  return name.starts_with("MUSTER_") || is_listed(name, reserved);
+}
+
+bool is_field(const std::string& name) {
+  return name != "name" && std::ranges::count(supported_job_keys(), name) > 0;
+}
+
+Result<> check_not_reserved(const Node& name) {
+  if (!is_reserved(name.text())) return {};
   return name.origin().refuse(fmt::format("{} is set by Muster", cite(name.text())),
                               name.text().starts_with("CUDA")
                                   ? "ask for GPUs with `gpus`"
@@ -33,7 +41,7 @@ Result<> check_not_reserved(const Node& name) {
 /// `env` takes any name, so a field that is indented too far would otherwise pass for a variable.
 Result<> check_not_misplaced(const Field& entry) {
   const std::string& name = entry.key().text();
-  if (name == "name" || std::ranges::count(supported_job_keys(), name) == 0) return {};
+  if (!is_field(name)) return {};
   Unexpected refusal = entry.refuse_key(
       fmt::format("{} is a field of the job, but stands under `env`", cite(name)),
       "move it to the top level; to have a variable of that name, export it in `run`");
@@ -128,6 +136,8 @@ void warn_of_dollars(const Field& env, std::vector<Error>& warnings) {
 }
 
 }  // namespace
+
+bool may_stand_in_env(const std::string& name) { return !is_reserved(name) && !is_field(name); }
 
 Result<> read_variables(const Field& file, Job& job) {
   if (const auto env = file.find("env")) TRY(read_env(*env, job));

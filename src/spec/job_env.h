@@ -9,6 +9,9 @@
 
 namespace muster::spec {
 
+/// Whether `env` takes a variable of this name.
+bool may_stand_in_env(const std::string& name);
+
 /// Reads `env`, `secrets` and `registry_auth` into a job that has its `image`.
 Result<> read_variables(const Field& file, Job& job);
 

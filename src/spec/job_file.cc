@@ -29,7 +29,7 @@ constexpr std::string_view name_punctuation = "._-";
 
 /// The file's map with the flags written in, and with no unknown key at its top.
 Result<Field> read_tree(const JobInput& input, const TargetRules& rules) {
-  const Node tree = input.file ? TRY(parse_yaml(*input.file)) : Node::map({}, {});
+  const Node tree = TRY(input.tree());
   if (tree.is(Node::Kind::null)) {
     return tree.origin().refuse("the file is empty", "a job needs at least `run: COMMAND`");
   }
@@ -165,6 +165,11 @@ Reading read_scripts(const Field& file, const Job& job, const fs::path& fence) {
 
 }  // namespace
 
+Result<Node> JobInput::tree() const {
+  if (translation) return *translation;
+  return file ? parse_yaml(*file) : Node::map({}, {});
+}
+
 Result<LoadedJob> load_job(const JobInput& input, const TargetRules& rules) {
   const Field file = TRY(read_tree(input, rules));
   Job job = TRY(read_own_fields(file));
@@ -182,6 +187,8 @@ Result<LoadedJob> load_job(const JobInput& input, const TargetRules& rules) {
     job.processes_per_node = rank_flags_of(*reading.trainer.command).value_or(RankFlags{}).per_node;
   }
   std::vector<Error> warnings = warnings_about_variables(file, input.caller_env);
+  warnings.insert(warnings.begin(), input.translation_warnings.begin(),
+                  input.translation_warnings.end());
   job.model = TRY(read_model(file, PathReader(input, rules, job), job, reading.trainer, warnings));
   TRY(read_profile(file, job));
   TRY(check_idle_limit(file, job));

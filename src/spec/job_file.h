@@ -37,11 +37,17 @@ struct Override {
 /// What a job is made from.
 struct JobInput {
   std::optional<Source> file;
+  /// For another tool's file, what it says in Muster's words, and what was lost on the way.
+  std::optional<Node> translation;
+  std::vector<Error> translation_warnings;
   std::vector<std::string> command;  ///< What followed `--`; it replaces `run`.
   std::vector<Override> overrides;
   fs::path caller_folder;
   Environment caller_env;
   fs::path fence;  ///< Unless it is empty, no file outside this canonical path is read.
+
+  /// What the file says, without the flags. An empty map if there is none.
+  Result<Node> tree() const;
 };
 
 /// What this folder cannot know about targets.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "spec/characters.h"
 #include "spec/job_mounts.h"
 #include "spec/job_storage.h"
@@ -12,6 +13,7 @@ namespace muster::spec {
 namespace {
 
 Result<std::string> read_workdir(const std::optional<Field>& field, const PathReader& paths) {
+  if (field && to_lower(field->value().text()) == "false") return "";
   std::string path = field ? TRY(paths.own_path(*field)) : tidy_path(paths.file_folder());
   const Origin origin = field ? field->value().origin() : Origin{};
   if (!is_text(path)) return origin.refuse(fmt::format("the path {} is not UTF-8", cite(path)));

@@ -23,7 +23,7 @@ Result<int> check_resources(const spec::Source& source, const Arguments& argumen
   const Home home = TRY(Home::of(current_environment()));
   const resources::Scene scene(TRY(targets::current_context(home)), home, {});
   const Result<resources::File> file =
-      load_file(source, scene, TRY(resources::Records(home).all()));
+      load_declarations(source, arguments, scene, TRY(resources::Records(home).all()));
   if (arguments.has("--json"))
     return report_json(file.map([](const auto&) { return CheckedJob{}; }));
   if (!file) return Unexpected(file.error());

@@ -12,7 +12,7 @@ using resources::Resource;
 
 /// Among several, one that is not there may have gone before the command was cut off.
 Result<std::vector<Resource>> resources_in(const std::string& operand, const Estate& estate,
-                                           bool is_alone) {
+                                           const Arguments& arguments) {
   if (const auto record = estate.known.find(operand); record != estate.known.end())
     return std::vector{record->second.resource};
   const std::string kind = operand.substr(0, operand.find('/'));
@@ -23,11 +23,11 @@ Result<std::vector<Resource>> resources_in(const std::string& operand, const Est
     const Unexpected unknown =
         bad_input(fmt::format("there is no {}", printable(operand)),
                   did_you_mean(operand, keys, "`muster ps --resources` lists what there is"));
-    if (is_alone) return unknown;
+    if (arguments.operands().size() == 1) return unknown;
     say(format_warning(unknown.value(), stderr_palette()));
     return {};
   }
-  const resources::File file = TRY(estate.load(operand, resources::Purpose::destroy));
+  const resources::File file = TRY(estate.load(operand, arguments, resources::Purpose::destroy));
   std::vector<Resource> all = dropped_from(file, estate.known);
   all.insert(all.end(), file.resources.begin(), file.resources.end());
   return all;
@@ -39,8 +39,7 @@ Result<int> perform(const Arguments& arguments) {
   const Estate estate = TRY(Estate::open(Estate::Use::change));
   std::vector<Resource> doomed;
   for (const std::string& operand : arguments.operands())
-    std::ranges::move(TRY(resources_in(operand, estate, arguments.operands().size() == 1)),
-                      std::back_inserter(doomed));
+    std::ranges::move(TRY(resources_in(operand, estate, arguments)), std::back_inserter(doomed));
   if (!arguments.has("--forget")) {
     return carry_out(TRY(plan_to_destroy(doomed, *estate.scene, estate.known,
                                          {.force = arguments.has("--force")})),
@@ -69,10 +68,11 @@ Subcommand destroy_command() {
                     .help = "A file, or KIND/NAME",
                     .count = Operand::Count::any,
                     .completes = Completes::files}},
-      .flags = {yes_flag(),
-                deletion_force_flag(),
-                {.name = "--forget", .help = "Only stop listing it; nothing is deleted"},
-                json_flag("Print the changes as JSON")},
+      .flags = with_translation_flags(
+          {yes_flag(),
+           deletion_force_flag(),
+           {.name = "--forget", .help = "Only stop listing it; nothing is deleted"},
+           json_flag("Print the changes as JSON")}),
       .examples = {{"Delete all that a file declares", "muster destroy infra.yaml"},
                    {"Delete one pool", "muster destroy pool/a100s"}},
       .perform = perform,

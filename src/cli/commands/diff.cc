@@ -10,7 +10,7 @@ constexpr int differs = 1;
 
 Result<int> perform(const Arguments& arguments) {
   const Estate estate = TRY(Estate::open(Estate::Use::read));
-  const resources::File file = TRY(estate.load(arguments.operands().front()));
+  const resources::File file = TRY(estate.load(arguments.operands().front(), arguments));
   const std::vector<resources::Step> steps =
       TRY(plan_to_apply(file, *estate.scene, estate.known, TRY(consent_in(arguments, file))));
   TRY(print(arguments.has("--json") ? steps_json(steps) : format_steps(steps, stdout_palette())));
@@ -28,9 +28,10 @@ Subcommand diff_command() {
           "Asks the providers how things stand, so it also shows what was changed outside\n"
           "Muster. It changes nothing.",
       .operands = {resource_file_operand()},
-      .flags = {{.name = "--exit-code", .help = "Exit with 1 if anything differs"},
-                adopt_flag(),
-                json_flag("Print the changes as JSON")},
+      .flags = with_translation_flags(
+          {{.name = "--exit-code", .help = "Exit with 1 if anything differs"},
+           adopt_flag(),
+           json_flag("Print the changes as JSON")}),
       .examples = {{"See what a file would make", "muster diff infra.yaml"},
                    {"Fail a build on drift", "muster diff infra.yaml --exit-code"}},
       .perform = perform,

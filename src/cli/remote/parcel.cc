@@ -7,7 +7,6 @@
 #include "spec/characters.h"
 #include "spec/path_reader.h"
 #include "spec/paths.h"
-#include "spec/yaml.h"
 #include "storage/local_files.h"
 
 namespace muster::cli {
@@ -38,21 +37,23 @@ Result<Parcel> Parcel::of(const Subcommand& subcommand, const Arguments& argumen
   const std::optional<fs::path> path = job_file_path(input);
   fs::path workdir = path ? path->parent_path() : input.caller_folder;
   if (input.file) {
-    const spec::Field file(TRY(spec::parse_yaml(*input.file)));
+    const spec::Field file(TRY(input.tree()));
     std::ranges::move(secrets_named_in(file), std::back_inserter(secrets));
     if (const auto field = file.find("workdir"))
-      workdir = TRY(read_own_path(*field, workdir, input.caller_env));
+      workdir = to_lower(field->value().text()) == "false"
+                    ? ""
+                    : TRY(read_own_path(*field, workdir, input.caller_env));
   }
   if (const auto flag = arguments.value("--workdir")) workdir = input.caller_folder / *flag;
   std::error_code error;
-  parcel.workdir = fs::canonical(workdir / ".", error);
+  if (!workdir.empty()) parcel.workdir = fs::canonical(workdir / ".", error);
   if (error) {
     return bad_input(fmt::format("cannot use the work folder {}: {}", printable(workdir.native()),
                                  error.message()));
   }
   if (parcel.file) {
     const fs::path own = path.value_or(parcel.workdir / "job.yaml");
-    parcel.file->path = spec::is_within(parcel.workdir, own)
+    parcel.file->path = !workdir.empty() && spec::is_within(parcel.workdir, own)
                             ? fs::relative(own, parcel.workdir, error)
                             : own.filename();
   }

@@ -5,10 +5,12 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/job_arguments.h"
 #include "cli/resources/json.h"
 #include "cli/resources/pools.h"
 #include "cli/resources/text.h"
 #include "cli/text/diagnostic.h"
+#include "foreign/foreign.h"
 #include "resources/services/expiry.h"
 
 namespace muster::cli {
@@ -60,8 +62,34 @@ Result<Estate> Estate::open(Use use) {
   return estate;
 }
 
-Result<resources::File> Estate::load(const std::string& path, resources::Purpose purpose) const {
-  return resources::load_file(TRY(spec::read_source(path)), *scene, known, purpose);
+Result<resources::File> Estate::load(const std::string& path, const Arguments& arguments,
+                                     resources::Purpose purpose) const {
+  return load_declarations(TRY(spec::read_source(path)), arguments, *scene, known, purpose);
+}
+
+Result<resources::File> load_declarations(const spec::Source& source, const Arguments& arguments,
+                                          const resources::Scene& scene,
+                                          const resources::RecordMap& records,
+                                          resources::Purpose purpose) {
+  spec::JobInput input = TRY(input_without_file(arguments, current_environment()));
+  input.file = source;
+  const auto translation = TRY(foreign::translate(input, foreign::Wanted::whatever_it_declares));
+  if (!translation) {
+    if (input.overrides.empty()) return resources::load_file(source, scene, records, purpose);
+    return bad_input(
+        fmt::format("`{}` is for a job, or for another tool's file", input.overrides.front().flag),
+        fmt::format("write it in {}", printable(source.path)));
+  }
+  if (!foreign::declares_resources(source)) {
+    return bad_input(
+        fmt::format("`{}` is a job, and declares nothing that stays", printable(source.path)),
+        "`muster run` takes it");
+  }
+  if (purpose == resources::Purpose::apply) {
+    for (const Error& warning : translation->warnings)
+      say(format_warning(warning, stderr_palette()));
+  }
+  return resources::load_documents({&translation->tree, 1}, source.path, scene, records, purpose);
 }
 
 Result<resources::RecordMap> recorded_resources() {
@@ -87,11 +115,17 @@ std::optional<spec::Source> resource_file_in(const Arguments& arguments) {
   if (arguments.operands().empty() || !fs::is_regular_file(arguments.operands().front(), unknown))
     return std::nullopt;
   const Result<spec::Source> source = spec::read_source(arguments.operands().front());
-  return source && resources::declares_resources(*source) ? std::optional(*source) : std::nullopt;
+  return source && (resources::declares_resources(*source) || foreign::declares_resources(*source))
+             ? std::optional(*source)
+             : std::nullopt;
 }
 
 Operand resource_file_operand() {
   return {.name = "FILE", .help = "What is to stay, in YAML", .completes = Completes::files};
+}
+
+std::vector<Flag> with_translation_flags(std::vector<Flag> flags) {
+  return with_flags_for({"name", "where", "gpus", "image", "env", "secrets"}, std::move(flags));
 }
 
 Flag adopt_flag() {

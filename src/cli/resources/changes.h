@@ -17,9 +17,15 @@ struct Estate {
   resources::RecordMap known;
   std::unique_ptr<resources::Scene> scene;
 
-  Result<resources::File> load(const std::string& path,
+  Result<resources::File> load(const std::string& path, const Arguments& arguments,
                                resources::Purpose purpose = resources::Purpose::apply) const;
 };
+
+/// Also reads another tool's file, with the flags of `arguments`, and says what that loses.
+Result<resources::File> load_declarations(const spec::Source& source, const Arguments& arguments,
+                                          const resources::Scene& scene,
+                                          const resources::RecordMap& records,
+                                          resources::Purpose purpose = resources::Purpose::apply);
 
 /// Without the network. None if there are no records.
 Result<resources::RecordMap> recorded_resources();
@@ -31,6 +37,8 @@ Result<std::string> resources_below(bool follows_table);
 std::optional<spec::Source> resource_file_in(const Arguments& arguments);
 
 Operand resource_file_operand();
+/// `flags`, followed by those that fill in another tool's file.
+std::vector<Flag> with_translation_flags(std::vector<Flag> flags);
 Flag adopt_flag();
 Flag deletion_force_flag();
 Flag yes_flag();

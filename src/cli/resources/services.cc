@@ -193,7 +193,7 @@ Result<int> print_service_logs(const std::string& name, const Arguments& argumen
 Result<int> plan_services(const std::string& file, const Arguments& arguments) {
   const Estate estate = TRY(Estate::open(Estate::Use::read));
   std::vector<Forecast> forecasts;
-  for (const resources::Resource& each : TRY(estate.load(file)).resources) {
+  for (const resources::Resource& each : TRY(estate.load(file, arguments)).resources) {
     if (each.kind == "service") forecasts.push_back(TRY(forecast(*estate.scene, each)));
   }
   if (forecasts.empty())

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "protocol/preamble.h"
+#include "spec/characters.h"
 #include "targets/hosts/at_once.h"
 #include "targets/ssh/client.h"
 
@@ -33,16 +34,29 @@ struct AgentFile {
   std::string platform;  ///< As `uname -sm` prints it.
 };
 
-Result<AgentFile> describe_agent() {
-  const fs::path path = TRY(hosts::own_agent());
+Result<AgentFile> describe(const fs::path& path, std::string platform) {
   const std::string digest = TRY(hosts::digest_of_file(path));
   std::error_code unknown;
-  utsname system{};
-  ::uname(&system);
   return AgentFile{.path = path,
                    .name = fmt::format("muster-agent-{}-{:.12}", version(), digest),
                    .size = fs::file_size(path, unknown),
-                   .platform = fmt::format("{} {}", +system.sysname, +system.machine)};
+                   .platform = std::move(platform)};
+}
+
+Result<AgentFile> describe_agent() {
+  utsname system{};
+  ::uname(&system);
+  return describe(TRY(hosts::own_agent()), fmt::format("{} {}", +system.sysname, +system.machine));
+}
+
+/// The one that a package brings for hosts of another architecture, if it does.
+std::optional<fs::path> packaged_agent_for(std::string_view platform) {
+  const std::vector<std::string_view> words = split(platform, ' ');
+  if (words.size() != 2 || words[0] != "Linux" || !spec::is_word(words[1], "_"))
+    return std::nullopt;
+  const fs::path path = own_executable().parent_path().parent_path() / "lib/muster" /
+                        fmt::format("muster-agent-{}", words[1]);
+  return path_exists(path) ? std::optional(path) : std::nullopt;
 }
 
 // Each script is one line, since it passes through the user's login shell, whichever that is. Both
@@ -86,9 +100,13 @@ class HostProbe {
  private:
   Result<Host> try_once() const {
     std::string said = TRY(ask(probe_script, probe_patience, -1));
-    if (hosts::agent_answer(said) == agent_.platform) {
+    const std::string platform(hosts::agent_answer(said).value_or(""));
+    if (platform == agent_.platform) {
       const Fd file = TRY(open_file(agent_.path, O_RDONLY));
       said = TRY(ask(install_script, copy_patience, file.get()));
+    } else if (const auto path = packaged_agent_for(platform)) {
+      const AgentFile other = TRY(describe(*path, platform));
+      return HostProbe(host_, env_, other, topics_).try_once();
     }
     return host_in(said);
   }
@@ -99,7 +117,7 @@ class HostProbe {
     if (!answer.starts_with('{')) {
       return fail(fmt::format("{} is {}, and this Muster's agent is built for {}", host_.label,
                               answer, agent_.platform),
-                  "run Muster from a machine with the hosts' CPU architecture");
+                  "Muster's packages have agents for x86-64 and arm64 Linux");
     }
     const auto facts = TRY(decode_json<protocol::HostFacts>(answer));
     Host host{.name = host_.label, .facts = facts, .notice = host_.preemption_notice};

@@ -1,0 +1,1 @@
+"""A training package, as Vertex AI installs one."""

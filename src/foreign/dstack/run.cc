@@ -1,0 +1,349 @@
+#include "foreign/dstack/run.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "foreign/format.h"
+#include "foreign/serving.h"
+#include "foreign/variables.h"
+#include "spec/characters.h"
+
+namespace muster::foreign {
+namespace dstack {
+namespace {
+
+/// dstack retries an error for a time, and Muster a number of times.
+constexpr const char* restarts_for_retry = "3";
+
+bool recognises(const Field& file) {
+  return spec::is_listed(text_at(file, "type"),
+                         "task service fleet dev-environment volume gateway");
+}
+
+Kind kind_of(const Field& file) {
+  const std::string type = text_at(file, "type");
+  if (type == "service") return Kind::service;
+  return type == "fleet" ? Kind::pool : Kind::job;
+}
+
+/// The NAME of a whole `${{ SCOPE.NAME }}`.
+std::optional<std::string> reference_in(std::string_view text, std::string_view scope) {
+  text = trim(text);
+  if (!text.starts_with("${{") || !text.ends_with("}}")) return std::nullopt;
+  text = trim(text.substr(3, text.size() - 5));
+  if (!text.starts_with(scope) || !spec::is_variable_name(text.substr(scope.size())))
+    return std::nullopt;
+  return std::string(text.substr(scope.size()));
+}
+
+Result<> set_variable(const std::string& name, const std::string& value, const Field& from,
+                      Variables& variables) {
+  if (const auto secret = reference_in(value, "secrets."))
+    return variables.alias(name, *secret, from);
+  if (holds(value, "${{"))
+    return from.refuse("`${{ ... }}` can only be a whole value, and name one of `secrets`",
+                       "build the value in `commands`");
+  return variables.set(name, value, from);
+}
+
+Result<> read_env(const Field& env, Variables& variables) {
+  if (env.is_map()) {
+    for (const Field& entry : TRY(env.entries()))
+      TRY(set_variable(entry.key().text(), TRY(entry.literal()), entry, variables));
+    return {};
+  }
+  for (const Field& item : env.items()) {
+    const std::string text = TRY(item.text());
+    const std::size_t equals = text.find('=');
+    TRY(equals == std::string::npos
+            ? variables.require(text, item)
+            : set_variable(text.substr(0, equals), text.substr(equals + 1), item, variables));
+  }
+  return {};
+}
+
+Result<> read_registry_auth(const Field& auth, const Variables& variables, Draft& draft) {
+  TRY(draft.account_for(auth, "username password"));
+  const Field username = TRY(auth.require("username"));
+  const auto variable = reference_in(TRY(username.text()), "env.");
+  const auto name = variable ? variables.value_of(*variable) : TRY(username.text());
+  if (!name || holds(*name, "${{"))
+    return username.refuse("the user's name has no value",
+                           "write it here, or give it with `--env`");
+  draft.set({"registry_auth", "username"}, *name, username);
+
+  const Field password = TRY(auth.require("password"));
+  for (const std::string_view scope : {"env.", "secrets."}) {
+    if (const auto source = reference_in(password.value().text(), scope)) {
+      draft.set({"registry_auth", "password_env"}, *source, password);
+      return {};
+    }
+  }
+  return auth.refuse_key("a password does not belong in a job file",
+                         "write `${{ env.NAME }}`, and export that in your shell");
+}
+
+/// One command of a chain that `&&` joins.
+Result<std::string> chained(const Field& command, Draft& draft) {
+  std::string text(trim(TRY(command.text())));
+  for (const std::string_view spelling : {"${{ run.args }}", "${{run.args}}"}) {
+    const std::size_t start = text.find(spelling);
+    if (start == std::string::npos) continue;
+    text.erase(start, spelling.size());
+    draft.warn(command, "`${{ run.args }}` is always empty",
+               "use a variable, and give it with `--env`");
+  }
+  if (holds(text, "${{"))
+    return command.refuse("this `${{ ... }}` has no equivalent",
+                          "put the value in `env`, and write `$NAME`");
+  return text.ends_with('&') ? "{ " + text + " }" : text;
+}
+
+std::string surroundings(const Draft& draft) {
+  const NodeWords node = node_words(draft);
+  const spec::Node* name = draft.find({"name"});
+  return fmt::format(
+      "export DSTACK_WORKING_DIR=\"$PWD\" DSTACK_RUN_NAME={1}\n"
+      "export DSTACK_RUN_ID={0} DSTACK_JOB_ID={0}-{2}\n"
+      "export DSTACK_NODE_RANK={2} DSTACK_NODES_NUM={3}\n"
+      "export DSTACK_GPUS_PER_NODE={4} DSTACK_GPUS_NUM=$(({3} * {4}))\n"
+      "export DSTACK_MASTER_NODE_IP={5} DSTACK_MPI_HOSTFILE=\"$MUSTER_HOSTFILE\"\n"
+      "export DSTACK_NODES_IPS={6}\n",
+      node.run_id, name != nullptr ? name->text() : node.run_id, node.rank, node.count, node.gpus,
+      node.first_address, node.addresses);
+}
+
+/// dstack splits an entry point into words as a shell would, but expands nothing.
+std::string unexpanded(std::string_view line) {
+  std::string safe;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (c == '\\' && quote != '\'' && i + 1 < line.size()) {
+      safe += line.substr(i++, 2);
+      continue;
+    }
+    if (quote == 0 ? spec::is_one_of(c, "'\"") : c == quote) quote = quote == 0 ? c : '\0';
+    if (quote != '\'' && spec::is_one_of(c, quote == 0 ? "$`;&|<>()*?[]{}~#" : "$`")) safe += '\\';
+    safe += quote == 0 && c == '\n' ? ' ' : c;
+  }
+  return safe;
+}
+
+Result<std::string> script_of(const Field& file, std::string_view prelude, Draft& draft) {
+  const auto entrypoint = stated(file, "entrypoint");
+  std::vector<std::string> commands;
+  for (const Field& command : items_at(file, "commands")) {
+    warn_of_unset("DSTACK_", prelude, command, draft);
+    commands.push_back(entrypoint ? shell_quote(TRY(command.literal()))
+                                  : TRY(chained(command, draft)));
+  }
+  if (entrypoint)
+    return fmt::format("exec {} {}", unexpanded(trim(TRY(entrypoint->text()))),
+                       join(commands, " "));
+  std::string chain = join(commands, " &&\n");
+  const std::string shell = text_at(file, "shell");
+  const bool is_usual =
+      shell.empty() || spec::is_listed(fs::path(shell).filename().native(), "sh bash");
+  return is_usual || chain.empty()
+             ? chain
+             : fmt::format("exec {} -c {}", shell_quote(shell), shell_quote(chain));
+}
+
+Result<> read_commands(const Field& file, const Variables& variables, Draft& draft) {
+  const Layout layout = TRY(read_folders(file, draft));
+  if (!layout.setup.empty()) draft.set({"setup"}, layout.setup, file);
+  const bool is_bash =
+      stated(file, "shell") ? text_at(file, "shell").ends_with("bash") : !stated(file, "image");
+  const std::string prelude =
+      fmt::format("{}set +e\n{}{}{}", layout.entry, is_bash ? read_bashrc : "", surroundings(draft),
+                  variables.exports());
+  const std::string script = TRY(script_of(file, prelude, draft));
+  if (!script.empty()) {
+    draft.set({"run"}, prelude + "\n" + as_lines(script), stated(file, "commands").value_or(file));
+  } else if (draft.kind() == Kind::job && draft.input().command.empty()) {
+    return file.refuse("a job cannot run its image's own command", "write that in `commands`");
+  }
+  const bool ends_with_master =
+      holds(script, "mpirun") || holds(script, "mpiexec") || text_at(file, "nodes").empty();
+  if (stated(file, "stop_criteria") && text_at(file, "stop_criteria") != "all-done" &&
+      !ends_with_master) {
+    return file.find("stop_criteria")
+        ->refuse(
+            "only a job with `mpirun` ends with its first node, so this one's others could bill on",
+            "have them exit, and remove this; what they start in the background stays up");
+  }
+  return {};
+}
+
+/// Unless it is `off`. A bare number is in seconds.
+Result<> copy_duration(const Field& map, std::string_view key, Draft::Path path, Draft& draft) {
+  const auto field = stated(map, key);
+  if (!field || field->boolean() == true) return {};
+  const std::string text(trim(TRY(field->text())));
+  if (field->is_off() || text.starts_with('-')) {
+    draft.warn(*field,
+               fmt::format("{} is left to Muster's default, which may have an end", field->name()));
+    return {};
+  }
+  const auto weeks = text.ends_with('w')
+                         ? parse_number<std::uint16_t>(trim(text.substr(0, text.size() - 1)))
+                         : std::nullopt;
+  draft.set(path,
+            weeks ? fmt::format("{}d", *weeks * 7) : text + (is_digit(text.back()) ? "s" : ""),
+            *field);
+  return {};
+}
+
+Result<> read_retry(const Field& retry, Draft& draft) {
+  if (retry.is_map()) TRY(draft.account_for(retry, "on_events duration"));
+  if (!retry.is_map() && !TRY(retry.boolean())) return {};
+  const std::vector<Field> events = items_at(retry, "on_events");
+  const auto is_on = [&](std::string_view name) {
+    return events.empty() || std::ranges::any_of(events, [&](const Field& each) {
+             return each.value().text() == name;
+           });
+  };
+  if (is_on("no-capacity"))
+    draft.warn(retry,
+               "a run that finds no capacity at any of its places fails, and is not retried");
+  if (is_on("error")) {
+    draft.set({"limits", "restarts"}, restarts_for_retry, retry);
+    draft.warn(
+        retry,
+        fmt::format("an error is retried {} times, however long that takes", restarts_for_retry),
+        "`--restarts` changes that");
+  }
+  return {};
+}
+
+Result<> read_task(const Field& file, Draft& draft) {
+  draft.copy(file, "nodes", {"nodes"});
+  for (const Field& port : items_at(file, "ports")) {
+    const std::string text = port.is_map() ? text_at(port, "container_port") : TRY(port.text());
+    draft.add({"ports"}, text.substr(text.rfind(':') + 1), port);
+    if (holds(text, ":") || stated(port, "local_port"))
+      draft.warn(port, "a port keeps its number on your machine, if that is free");
+  }
+  if (const auto retry = stated(file, "retry")) TRY(read_retry(*retry, draft));
+  if (const auto policy = stated(file, "utilization_policy")) {
+    TRY(draft.account_for(*policy, "time_window",
+                          {{"min_gpu_utilization", Gap::harmless,
+                            "the run is stopped only when all its GPUs do nothing"}}));
+    TRY(copy_duration(*policy, "time_window", {"limits", "idle"}, draft));
+  }
+  TRY(copy_duration(file, "idle_duration", {"keep"}, draft));
+  TRY(copy_duration(file, "stop_duration", {"recovery", "grace"}, draft));
+  return copy_duration(file, "max_duration", {"limits", "time"}, draft);
+}
+
+Result<> read_probe(const Field& probe, Draft& draft) {
+  TRY(draft.account_for(probe, "type url method",
+                        {{"timeout interval ready_after until_ready", Gap::harmless, ""},
+                         {"headers body", Gap::fatal, "probe a path that answers a plain GET"}}));
+  const auto method = stated(probe, "method");
+  if (method && to_lower(text_at(probe, "method")) != "get")
+    return method->refuse("a probe can only be a GET");
+  draft.set({"health"}, stated(probe, "url") ? text_at(probe, "url") : "/", probe);
+  return {};
+}
+
+Result<> read_service(const Field& file, Draft& draft) {
+  const Field port = TRY(file.require("port"));
+  const std::string number = port.is_map() ? text_at(port, "container_port") : TRY(port.text());
+  draft.set({"port"}, number.substr(number.rfind(':') + 1), port);
+  if (const auto auth = stated(file, "auth"); auth && !TRY(auth->boolean()))
+    draft.set({"auth"}, "false", *auth);
+  if (const auto replicas = stated(file, "replicas")) {
+    if (replicas->is_list()) return replicas->refuse_key("groups of replicas have no equivalent");
+    const auto [least, most] = ends_of(*replicas);
+    if (!most) return replicas->refuse("a range of replicas needs its end");
+    TRY(set_replicas(least.value_or(replicas->with_text("0")), *most, draft));
+  }
+  if (const auto model = stated(file, "model"))
+    serve_openai_routes("/v1/chat/completions", *model, draft);
+  const std::vector<Field> probes = items_at(file, "probes");
+  if (probes.size() > 1) draft.warn(probes[1], "only the first probe is made");
+  if (!probes.empty()) return read_probe(probes.front(), draft);
+  if (draft.find({"health"}) == nullptr) {
+    draft.set({"health"}, "/", port);
+    draft.warn(port, "there is no probe, so a replica counts as healthy once it answers `/`",
+               "name another path in `probes`");
+  }
+  return {};
+}
+
+Result<> read_run(const Field& file, Draft& draft) {
+  const bool is_task = draft.kind() == Kind::job;
+  const std::string_view own_keys = is_task ? "nodes ports retry utilization_policy idle_duration "
+                                              "stop_duration max_duration stop_criteria"
+                                            : "port auth replicas model probes";
+  TRY(draft.account_for(
+      file,
+      fmt::format("type name image registry_auth commands entrypoint shell env working_dir repos "
+                  "files volumes tags {} {}",
+                  machine_keys, own_keys),
+      {{"python nvcc", Gap::harmless, "the job uses what its nodes have; `--image` chooses"},
+       {"user home_dir privileged", Gap::harmless,
+        "a container runs as root, with the node's GPUs and fabric"},
+       {"priority creation_policy startup_order single_branch backend_options", Gap::harmless, ""},
+       {"gateway strip_prefix https", Gap::harmless, "the service has an address of its own"},
+       {"scaling", Gap::harmless, "replicas are kept 70% busy"},
+       {"retry idle_duration stop_duration", Gap::harmless, "a replica that ends is replaced"},
+       {"max_duration utilization_policy", Gap::fatal,
+        "convert the file, and give the service an `expires`"},
+       {"groups", Gap::fatal, "all nodes are alike; branch on the node's rank in `commands`"},
+       {"docker", Gap::fatal, "remove it: a job without `image` can use its host's Docker"},
+       {"instances", Gap::fatal, "list those hosts as an SSH pool"},
+       {"schedule", Gap::fatal, "start it from cron"},
+       {"rate_limits dstack setup", Gap::fatal, ""}}));
+  draft.copy(file, "image", {"image"});
+  draft.copy(file, "tags", {"labels"});
+  Variables variables(draft);
+  if (const auto env = stated(file, "env")) TRY(read_env(*env, variables));
+  if (const auto auth = stated(file, "registry_auth"))
+    TRY(read_registry_auth(*auth, variables, draft));
+  TRY(is_task ? read_task(file, draft) : read_service(file, draft));
+  return read_commands(file, variables, draft);
+}
+
+Result<> read_fleet(const Field& file, Draft& draft) {
+  // A pool's machines are always placed as a cluster, and shared by GPU.
+  TRY(draft.account_for(
+      file, fmt::format("type name nodes idle_duration placement blocks {}", machine_keys),
+      {{"retry tags backend_options", Gap::harmless, ""},
+       {"ssh_config", Gap::fatal,
+        "list the hosts under `ssh.pools` in the config file, and use `--where ssh/NAME`"},
+       {"env", Gap::fatal, "set them in each job"}}));
+  const Field nodes = TRY(file.require("nodes"));
+  if (nodes.is_map())
+    TRY(draft.account_for(nodes, "min max",
+                          {{"target", Gap::harmless, "a pool starts with its least"}}));
+  const auto [least, most] = ends_of(nodes);
+  if (!most) return nodes.refuse("a pool needs a most", "write a range such as 0..8");
+  const std::string first = least ? TRY(least->text()) : "0";
+  const std::string last = TRY(most->text());
+  draft.set({"nodes"}, first == last ? first : first + ".." + last, nodes);
+  return copy_duration(file, "idle_duration", {"idle"}, draft);
+}
+
+Result<> read(const Field& file, Draft& draft) {
+  const Field type = TRY(file.require("type"));
+  if (!spec::is_listed(text_at(file, "type"), "task service fleet")) {
+    return type.refuse(fmt::format("dstack's {} has no equivalent", cite(type.value().text())),
+                       "Muster takes its tasks, services and fleets; `muster exec pool/NAME` opens "
+                       "a machine to work on");
+  }
+  draft.set_name(stated(file, "name"));
+  TRY(read_machines(file, draft));
+  return draft.kind() == Kind::pool ? read_fleet(file, draft) : read_run(file, draft);
+}
+
+}  // namespace
+}  // namespace dstack
+
+Format dstack_format() { return {dstack::recognises, dstack::kind_of, dstack::read}; }
+
+}  // namespace muster::foreign

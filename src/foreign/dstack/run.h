@@ -1,0 +1,28 @@
+#pragma once
+
+#include "foreign/hardware.h"
+#include "foreign/prelude.h"
+
+/// dstack's tasks, services and fleets. The fields are those of its models in release 0.22.
+namespace muster::foreign::dstack {
+
+/// The keys that `read_machines` reads.
+inline constexpr std::string_view machine_keys =
+    "resources backends regions availability_zones instance_types spot_policy max_price fleets "
+    "reservation";
+Result<> read_machines(const Field& file, Draft& draft);
+
+/// The two ends of "2..8", "2..", "4" or `{min: 2, max: 8}`. One that is open is absent.
+struct Ends {
+  std::optional<Field> least, most;
+};
+Ends ends_of(const Field& range);
+
+struct Layout {
+  std::string setup;  ///< Shell text that lays the files out.
+  std::string entry;  ///< Shell text that leads to the working directory.
+};
+/// Reads `repos`, `files`, `volumes` and `working_dir`, after `image`.
+Result<Layout> read_folders(const Field& file, Draft& draft);
+
+}  // namespace muster::foreign::dstack

@@ -1,0 +1,1 @@
+<?xml version="1.0"?><R xmlns="x"><!-- c --><E a="1"><Code>a&amp;&#x41;</Code><![CDATA[<]]></E><item/></R>

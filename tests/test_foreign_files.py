@@ -1,0 +1,207 @@
+"""SkyPilot's, dstack's, Azure ML's and SageMaker's files, run as they are and converted."""
+
+import json
+import shutil
+import socket
+
+import pytest
+import yaml
+
+from testbed.muster import REPOSITORY
+from testbed.services import destroying
+
+SAMPLES = REPOSITORY / "src/fuzz/samples/foreign"
+JOBS = ["skypilot-task.yaml", "dstack-task.yaml", "command-job.yaml", "training-job.json"]
+
+
+@pytest.fixture
+def user(muster):
+    """Has a home folder of its own, in which jobs may make links."""
+    home = muster.folder / "user"
+    home.mkdir()
+    muster.env["HOME"] = str(home)
+    return muster
+
+
+def words_of_nodes(result):
+    """The words of each line that starts with `said`, in order."""
+    return sorted(line.split("said ")[1].split() for line in result.lines if "said " in line)
+
+
+def test_a_skypilot_task_gets_its_variables_folders_and_shell(user):
+    (user.folder / "user/.bashrc").write_text(
+        "[[ $- == *i* ]] || return\necho hi\nexport RC=read\n"
+    )
+    user.write("code/note", "code\n")
+    user.write("sets/a b/part", "folder\n")
+    user.write("one.txt", "file\n")
+    user.write(
+        "tasks/task.yaml",
+        """
+        workdir: code
+        num_nodes: 2
+        envs: {FLAG: true, MASTER_PORT: 1234, SET: a b}
+        file_mounts:
+          ~/data: sets/$SET
+          conf/renamed.txt: ./one.txt
+          ~/results: {name: results}
+        setup: |
+          false
+          echo $SKYPILOT_SETUP_NODE_RANK > rank
+        run: |
+          false
+          echo said $(cat rank) $SKYPILOT_NODE_RANK/$SKYPILOT_NUM_NODES \\
+            $(echo "$SKYPILOT_NODE_IPS" | wc -l) $SKYPILOT_NUM_GPUS_PER_NODE $FLAG \\
+            $MASTER_PORT $RC $(cat note ~/sky_workdir/note ~/data/part conf/renamed.txt)
+          echo "$SKYPILOT_CLUSTER_INFO" > ~/results/info.json
+        """,
+    )
+    for _ in range(2):  # The second run finds the first one's links.
+        ran = user("run", "tasks/task.yaml")
+        rest = ["2", "0", "True", "1234", "read", "code", "code", "folder", "file"]
+        assert words_of_nodes(ran) == [["0", "0/2", *rest], ["1", "1/2", *rest]]
+    assert "`~/results` is no mount" in ran.stderr
+    user("get", "task", "got")
+    info = json.loads(next(user.cwd.glob("got/**/info.json")).read_text())
+    assert info["cluster_name"] == user.latest()["id"]
+
+
+def test_a_link_never_takes_the_place_of_the_users_own_files(user):
+    own = user.folder / "user/data/own"
+    own.parent.mkdir()
+    own.write_text("mine")
+    user.write("other/own", "theirs")
+    user.write("task.yaml", "file_mounts: {~/data: other}\nrun: echo said it")
+    refused = user("run", "task.yaml", status=1)
+    assert "data is there already, and holds something else" in refused.stdout
+    user.write("task.yaml", "file_mounts: {~/data: ~/data}\nrun: cat ~/data/own; exit 7")
+    assert "mine" in user("run", "task.yaml", status=7).stdout
+    assert (own.read_text(), own.parent.is_symlink()) == ("mine", False)
+
+
+def test_without_a_workdir_nothing_is_sent_and_a_repository_is_cloned(user):
+    user.write("private", "")
+    user.write("task.yaml", "envs: {}\nrun: echo said $(ls -A) end")
+    assert words_of_nodes(user("run", "task.yaml")) == [["end"]]
+    user.write("origin/kept", "")
+    git = "git -c user.name=a -c user.email=a@example.com"
+    history = (
+        f"cd {user.cwd}/origin && git init -q && git add . && {git} commit -qm 1 && git tag v1"
+    )
+    user("run", "--", "sh", "-c", f"{history} && git rm -q kept && {git} commit -qm 2")
+    user.write("task.yaml", f"workdir: {{url: {user.cwd}/origin, ref: v1}}\nrun: echo said $(ls)")
+    assert words_of_nodes(user("run", "task.yaml")) == [["kept"]]
+
+
+def test_a_dstack_task_gets_its_variables_folders_and_shell(user):
+    user.write("note", "code\n")
+    user.write("extra/part", "files\n")
+    user.write(
+        ".dstack.yml",
+        """
+        type: task
+        name: tune
+        nodes: 2
+        working_dir: ~/app
+        repos: [".:src"]
+        files: ["extra:more"]
+        env: [GIVEN, A=b=c, "KEY=${{ secrets.HUB }}"]
+        commands:
+          - sleep 600 &
+          - |
+            false
+            export LATER=kept
+          - >
+            echo said $DSTACK_NODE_RANK/$DSTACK_NODES_NUM $DSTACK_RUN_NAME $DSTACK_GPUS_NUM
+            $DSTACK_MASTER_NODE_IP $(echo "$DSTACK_NODES_IPS" | wc -l)
+            $(wc -l < $DSTACK_MPI_HOSTFILE) $GIVEN $A ${#KEY} $LATER
+            $(basename $DSTACK_WORKING_DIR) $(cat src/note more/part)
+        """,
+    )
+    assert "`GIVEN`" in user("run", ".dstack.yml", env={"HUB": "12345678"}, status=2).stderr
+    ran = user("run", ".dstack.yml", "-e", "GIVEN=flag", env={"HUB": "12345678"})
+    rest = ["tune", "0", "127.0.0.1", "2", "2", "flag", "b=c", "8", "kept", "app", "code", "files"]
+    assert words_of_nodes(ran) == [["0/2", *rest], ["1/2", *rest]]
+    user.write("fails.yml", "type: task\ncommands: [sh -c 'exit 3', echo said more]")
+    assert words_of_nodes(user("run", "fails.yml", status=3)) == []
+
+
+def test_a_command_job_binds_its_inputs_and_outputs(user):
+    user.write("sets/a.csv", "rows\n")
+    user.write(
+        "job.yml",
+        """
+        name: copy
+        compute: local
+        command: cp ${{inputs.data}} ${{outputs.model}}/${{inputs.name}} && date > outputs/when
+        inputs: {name: b.csv, data: {type: uri_file, path: sets/a.csv}}
+        outputs: {model: {type: uri_folder}}
+        """,
+    )
+    user("run", "job.yml")
+    user("get", "copy", "got")
+    assert (user.cwd / "got/model/b.csv").read_text() == "rows\n"
+    assert (user.cwd / "got/when").exists()
+
+
+SERVICES = {
+    "skypilot": """
+        name: files
+        service: {{readiness_probe: /, replicas: 1}}
+        resources: {{ports: {port}}}
+        run: echo $SKYPILOT_NUM_NODES > nodes; exec python3 -m http.server -b 127.0.0.1 {port}
+        """,
+    "dstack": """
+        type: service
+        name: files
+        port: {port}
+        commands:
+          - echo $DSTACK_NODES_NUM > nodes
+          - exec python3 -m http.server -b 127.0.0.1 {port}
+        """,
+}
+
+
+@pytest.mark.parametrize("tool", SERVICES)
+def test_a_service_is_applied_as_it_is_and_its_conversion_changes_nothing(user, tool):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    user.write("service.yaml", SERVICES[tool].format(port=port))
+    with destroying(user):
+        user("apply", "service.yaml", "--yes")
+        assert user.json("show", "service/files")["versions"][0]["healthy"] == 1
+        user.write("service.yaml", user("convert", "service.yaml").stdout)
+        user("diff", "service.yaml", "--exit-code")
+        assert "is for a job" in user("diff", "service.yaml", "--where", "local", status=2).stderr
+        user.write("service.yaml", SERVICES[tool].format(port=port))
+        user("destroy", "service.yaml", "--yes")
+        assert user.json("ps", "--resources") == []
+
+
+def test_a_fleet_is_a_pool_and_no_job(user):
+    fleet = SAMPLES / "seed-dstack-fleet.yaml"
+    pool = yaml.safe_load(user("convert", fleet).stdout)
+    assert (pool["kind"], pool["where"], pool["nodes"]) == ("pool", "gce/us-central1", "0..8")
+    assert "1 resource" in user("check", fleet, env={"GOOGLE_CLOUD_PROJECT": "ours-1"}).stdout
+    assert "muster apply" in user("run", fleet, status=2).stderr
+    assert "muster run" in user("apply", SAMPLES / f"seed-{JOBS[1]}", status=2).stderr
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_converted_file_plans_the_same(user, name):
+    shutil.copy(SAMPLES / f"seed-{name}", user.cwd / name)
+    converted = user.folder / "converted.yaml"
+    converted.write_text(user("convert", name).stdout)
+    job, plan = user.json("check", name)["job"], user.json("plan", name)
+    converted.replace(user.cwd / name)
+    assert user.json("check", name)["job"] == job
+    assert {**user.json("plan", name), "warnings": None} == {**plan, "warnings": None}
+
+
+def test_errors_and_warnings_point_at_the_other_tools_lines(user):
+    user.write("task.yaml", "run: x\nresources:\n  disk_tier: best\n  memory: 8\n")
+    assert "task.yaml:3:3" in user("check", "task.yaml").stderr
+    user.write("task.yaml", "run: x\nresources:\n  disk_tier: best\n  memory: lots\n")
+    assert "task.yaml:4:11" in user("check", "task.yaml", status=2).stderr
+    user.write_job(run="true")
+    assert "is no file of SkyPilot" in user("convert", "job.yaml", status=2).stderr
