@@ -143,6 +143,10 @@ def test_a_member_reaches_neither_the_servers_machine_nor_its_files_or_variables
     login = {"username": "bo", "password_env": "SERVER_KEY"}
     assert "SERVER_KEY" in refusal(image="x", registry_auth=login)
     assert "unexpected argument" in refusal([str(outside)])
+    assert "takes no `--env-file`" in refusal(["--env-file", str(outside)])
+    task = {"run": "true", "resources": {"infra": "ssh/lab"}, "file_mounts": {"/x": str(outside)}}
+    answer = site("POST", "runs", member, {"job": task, "folder": folder})
+    assert "outside the work folder" in answer.error
 
     job = {"where": "ssh/lab", "run": "deepspeed t.py --deepspeed link.json", "workdir": "/"}
     checked = site("POST", "checks", member, {"job": job, "folder": folder})

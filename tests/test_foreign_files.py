@@ -187,6 +187,17 @@ def test_a_fleet_is_a_pool_and_no_job(user):
     assert "muster run" in user("apply", SAMPLES / f"seed-{JOBS[1]}", status=2).stderr
 
 
+def test_an_ssh_fleet_converts_to_the_config(user):
+    hosts = ["a", {"hostname": "b", "internal_ip": "10.0.0.2", "blocks": 2}]
+    user.write_job(type="fleet", name="lab", ssh_config={"user": "ada", "hosts": hosts})
+    config = yaml.safe_load(user("convert", "job.yaml").stdout)
+    lab = {"hosts": ["a", {"host": "b", "address": "10.0.0.2"}], "user": "ada"}
+    assert config == {"ssh": {"pools": {"lab": lab}}}
+    user.write_config(config)
+    user("check", "--where", "ssh/lab", "--nodes", "2", "--", "true")
+    assert "muster convert" in user("apply", "job.yaml", status=2).stderr
+
+
 @pytest.mark.parametrize("name", JOBS)
 def test_the_converted_file_plans_the_same(user, name):
     shutil.copy(SAMPLES / f"seed-{name}", user.cwd / name)

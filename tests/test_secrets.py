@@ -101,3 +101,14 @@ def test_a_missing_secret_is_a_warning_for_check_and_an_error_for_run(
     assert muster("check", "job.yaml", env=env).stderr.startswith("warning: `ABSENT`")
     assert "`ABSENT`" in muster("run", "job.yaml", env=env, status=2).stderr
     assert muster.json("ps", "--all") == []
+
+
+def test_an_env_file_gives_variables_and_secrets(muster):
+    lines = 'export KEY="hunter2-hunter2"\r\nRATE = 3e-4 # fast\r\nSIZE=7\r\n'
+    (muster.folder / ".env").write_text("\ufeff" + lines)
+    say = "run: echo $KEY ${#KEY} $RATE $SIZE\n"
+    muster.write("job.yaml", say + "secrets: [KEY]\nenv: {RATE: 1}")
+    muster.write("task.yaml", say + "secrets: {KEY: null}\nenvs: {RATE: 1}")
+    for file in ("job.yaml", "task.yaml"):
+        ran = muster("run", file, "-e", "SIZE=8", "--env-file", muster.folder / ".env")
+        assert ran.lines == ["*** 15 3e-4 8"]

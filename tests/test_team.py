@@ -60,6 +60,12 @@ def test_the_same_commands_work_over_tls(ssh_muster, log_in):
     assert "succeeded" in bo("top", "tune").stdout
     for refused in (("get", "tune", "got"), ("resume", "tune"), ("team", "list")):
         bo(*refused, status=125)
+    ada.write(".env", "KEY=adas-other-secret\nSIZE=7")
+    ada.write(
+        "task.yaml", "secrets: {KEY: null}\nrun: echo $(ls -A) $KEY $SIZE $SKYPILOT_NUM_NODES"
+    )
+    task = ada("run", "task.yaml", "--where", "ssh/lab", "--env-file", ".env")
+    assert task.lines == ["*** 7 1"]
     assert "through the server" in ada("exec", "tune", status=2).stderr
     assert not (ada.home / "muster.db").exists()
     ada("logout")

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "cli/env_files.h"
 #include "cli/job_defaults.h"
 #include "cli/planning/following.h"
 #include "cli/sweep/flags.h"
@@ -97,6 +98,14 @@ Result<spec::Source> read_job_file(const std::string& path, const Environment& e
                    "`muster diff` and `muster apply` take it");
 }
 
+Result<> translate(spec::JobInput& input) {
+  if (auto translation = TRY(foreign::translate(input, foreign::Wanted::job))) {
+    input.translation = std::move(translation->tree);
+    input.translation_warnings = std::move(translation->warnings);
+  }
+  return {};
+}
+
 /// Checkpoints that were copied to `file://` beside the code are no part of it.
 void leave_out_stores(std::vector<archive::Entry>& entries) {
   std::set<std::string> folders;
@@ -160,6 +169,8 @@ std::vector<Flag> with_job_flags(std::vector<Flag> flags) {
 
 std::vector<Flag> with_field_flags(std::vector<Flag> flags) {
   for (JobFlag& job_flag : job_flags()) flags.push_back(std::move(job_flag.flag));
+  flags.push_back({env_file_flag, 0, "FILE",
+                   "Set the variables and secrets of a .env file (repeatable)", Completes::files});
   return flags;
 }
 
@@ -204,10 +215,13 @@ Result<spec::JobInput> job_input(const Arguments& arguments, const Environment& 
   } else if (!arguments.operands().empty()) {
     input.file = TRY(read_job_file(arguments.operands().front(), env));
   }
-  if (auto translation = TRY(foreign::translate(input, foreign::Wanted::job))) {
-    input.translation = std::move(translation->tree);
-    input.translation_warnings = std::move(translation->warnings);
-  }
+  const Environment variables = TRY(read_env_files(arguments));
+  for (const auto& [name, value] : variables) input.caller_env[name] = value;
+  TRY(translate(input));
+  if (variables.empty()) return input;
+  // A translation says which of them are secrets, and may itself depend on the others.
+  TRY(add_variables(variables, input));
+  TRY(translate(input));
   return input;
 }
 

@@ -83,7 +83,7 @@ bool mentions(const Field& field, std::string_view phrase) {
 
 Draft::Draft(const spec::JobInput& input, Kind kind, const Field& file)
     : input_(input), kind_(kind), file_(file), root_{.origin = file.value().origin()} {
-  set({"kind"}, std::string(name_of(kind)), file);
+  if (kind != Kind::hosts) set({"kind"}, std::string(name_of(kind)), file);
   if (kind == Kind::job) set({"workdir"}, "false", file);
 }
 
@@ -131,14 +131,21 @@ const Node* Draft::find(Path path) const {
 }
 
 void Draft::set_name(const std::optional<Field>& name) {
-  if (!name && kind_ == Kind::job) return;
+  if (name || kind_ != Kind::job) set({"name"}, fit_name(name), name.value_or(file_));
+}
+
+std::string Draft::fit_name(const std::optional<Field>& name) {
   const fs::path path = spec::job_file_path(input_).value_or("");
   // Files of one name in many folders are the rule, and must not take each other's place.
   const std::string typed =
       name ? name->value().text()
            : fmt::format("{}-{}", path.parent_path().filename().native(), path.stem().native());
-  const std::string fit = fit_for(kind_, typed);
-  set({"name"}, fit.empty() ? std::string(name_of(kind_)) : fit, name.value_or(file_));
+  std::string fit = fit_for(kind_, typed);
+  if (fit.empty()) fit = name_of(kind_);
+
+  if (name && fit != trim(typed) && !has_flag_for("name"))
+    warn(*name, fmt::format("here its name is {}", cite(fit)));
+  return fit;
 }
 
 void Draft::set_workdir(const std::string& path, std::string_view own_ignore_file,

@@ -15,7 +15,8 @@ namespace muster::foreign {
 using spec::cite;
 using spec::Field;
 
-enum class Kind { job, service, pool };
+/// `hosts` are an SSH pool, which is a part of the config.
+enum class Kind { job, service, pool, hosts };
 std::string_view name_of(Kind kind);
 
 /// Fields that have no equivalent here.
@@ -69,6 +70,7 @@ class Draft {
   const spec::Node* find(Path path) const;
 
   /// Made fit for Muster. Without one, what stays is called after its file.
+  std::string fit_name(const std::optional<Field>& name);
   void set_name(const std::optional<Field>& name);
   /// A folder of this machine, relative to the file. None is sent if this is never called.
   void set_workdir(const std::string& path, std::string_view own_ignore_file, const Field& from);

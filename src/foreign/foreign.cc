@@ -58,6 +58,14 @@ Result<std::optional<Translation>> translate(const spec::JobInput& input, Wanted
   std::size_t room = most_values;
   TRY(check_size(file.value(), room));
   Kind kind = found->format.kind_of(file);
+  if (kind == Kind::hosts && wanted != Wanted::whatever_it_declares) {
+    return file.refuse(
+        "SSH hosts belong in the config file",
+        "`muster convert` prints the lines to add; then run with `--where ssh/NAME`");
+  }
+  if (wanted == Wanted::resource && kind == Kind::job)
+    return file.refuse("this file is a job, and declares nothing that stays",
+                       "`muster run` takes it");
   if (wanted == Wanted::job && kind != Kind::job) {
     if (kind != Kind::service || !found->format.runs_its_services) {
       return file.refuse(fmt::format("this file declares a {}, and is no job", name_of(kind)),
@@ -69,7 +77,7 @@ Result<std::optional<Translation>> translate(const spec::JobInput& input, Wanted
   Draft draft(input, kind, file);
   TRY(found->format.read(file, draft));
   Translation translation{.tree = draft.tree(), .warnings = draft.warnings()};
-  if (kind != Kind::job) {
+  if (kind == Kind::service || kind == Kind::pool) {
     const spec::Node with_flags = TRY(spec::apply_overrides(translation.tree, input));
     translation.tree = TRY(narrow(with_flags, kind, translation.warnings));
   }

@@ -16,8 +16,8 @@ struct Translation {
   std::vector<Error> warnings;
 };
 
-/// Some files describe both a job and a service.
-enum class Wanted { job, whatever_it_declares };
+/// Some files describe both a job and a service, and some a part of the config.
+enum class Wanted { job, resource, whatever_it_declares };
 
 /// Nothing if `input.file` is Muster's own, or no YAML at all. What a flag gives is not looked for
 /// in the file. A job leaves the flags to `load_job`, and what stays has them written in.

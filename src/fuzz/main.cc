@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
-
-#include <fmt/core.h>
+#include <iostream>
 
 #include "base/process.h"
 #include "fuzz/readers.h"
@@ -14,7 +13,7 @@ const Reader& chosen_reader() {
   const std::string name = value_of(current_environment(), "MUSTER_FUZZ_READER");
   const auto found = std::ranges::find(all_readers(), name, &Reader::name);
   if (found != all_readers().end()) return *found;
-  fmt::print(stderr, "MUSTER_FUZZ_READER must name a folder of src/fuzz/samples\n");
+  std::cerr << "MUSTER_FUZZ_READER must name a folder of src/fuzz/samples\n";
   std::_Exit(2);
 }
 
@@ -26,6 +25,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const muster::fuzz::Reader& reader = muster::fuzz::chosen_reader();
   const auto verdict = reader.read({reinterpret_cast<const char*>(data), size});
   if (verdict) return 0;
-  fmt::print(stderr, "{}\n", to_string(verdict.error()));
+  std::cerr << to_string(verdict.error()) << "\n";
   std::abort();
 }

@@ -15,6 +15,7 @@
 #include "protocol/output.h"
 #include "protocol/sample.h"
 #include "spec/characters.h"
+#include "spec/env_file.h"
 #include "spec/loose_json.h"
 #include "spec/model_config.h"
 #include "spec/table.h"
@@ -60,6 +61,10 @@ Result<bool> other_tools_file(std::string_view bytes) {
   input.translation = translation->tree;
   is_a_job(input);
   return true;
+}
+
+Result<bool> env(std::string_view bytes) {
+  return spec::parse_env_file(source_of(bytes)).has_value();
 }
 
 Result<bool> model(std::string_view bytes) {
@@ -117,8 +122,9 @@ Result<bool> replies(std::string_view bytes) {
 }  // namespace
 
 std::span<const Reader> all_readers() {
-  static constexpr std::array<Reader, 10> readers{{{"job", job},
+  static constexpr std::array<Reader, 11> readers{{{"job", job},
                                                    {"foreign", other_tools_file},
+                                                   {"env", env},
                                                    {"model", model},
                                                    {"loose", loose},
                                                    {"table", table},

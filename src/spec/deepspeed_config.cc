@@ -83,7 +83,8 @@ class Search {
   std::optional<Config> by_flag(const Invocation& command) {
     std::optional<std::string> path = command.value(config_flags);
     if (!path) path = named_by_accelerate(command);
-    if (!path || !path->ends_with("json") || ++guesses_ > most_guesses) return std::nullopt;
+    if (!path || !to_lower(*path).ends_with("json") || ++guesses_ > most_guesses)
+      return std::nullopt;
     const auto file = read_beside(command, *path);
     if (!file) {
       if (is_one_of(path->front(), "/~")) return std::nullopt;  // It is the image's, or a host's.
@@ -111,7 +112,7 @@ class Search {
   }
 
   std::optional<Node> guess(const Invocation& command, const std::string& path) {
-    const auto file = path.ends_with(".json") && ++guesses_ <= most_guesses
+    const auto file = to_lower(path).ends_with(".json") && ++guesses_ <= most_guesses
                           ? read_beside(command, path)
                           : nullptr;
     const Result<Node> node = file ? parse_loose_map(*file, 0) : fail("there is none");

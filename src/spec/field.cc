@@ -25,7 +25,9 @@ Result<std::string> Field::text() const {
 
 Result<int> Field::integer(int least, int most) const {
   const std::string typed = TRY(text());
-  const auto number = parse_number<int>(trim(typed));
+  std::string_view digits = trim(typed);
+  if (digits.ends_with(".0")) digits.remove_suffix(2);  // As programs write a whole number.
+  const auto number = parse_number<int>(digits);
   if (number && *number >= least && *number <= most) return *number;
   return refuse(fmt::format("{} must be a whole number from {} to {}, not {}", name(), least, most,
                             cite(typed)));

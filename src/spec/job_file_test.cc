@@ -15,6 +15,13 @@ using testing::Pair;
 
 class JobFile : public testing::Test, public JobBench {};
 
+TEST_F(JobFile, AWholeNumberMayEndInPointZero) {
+  EXPECT_EQ(job("nodes: 4.0").nodes, 4);
+  EXPECT_THAT(error("nodes: 4.5"), HasSubstr("whole number"));
+}
+
+TEST_F(JobFile, AJobMaySendNoFolder) { EXPECT_EQ(job("workdir: false").workdir, ""); }
+
 TEST_F(JobFile, OnlyRunIsRequired) {
   const Job read = job("");
   EXPECT_EQ(read.name, "train");

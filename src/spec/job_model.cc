@@ -39,7 +39,7 @@ Result<std::int64_t> parse_count(const std::string& text) {
 }
 
 bool looks_like_path(std::string_view text) {
-  return text.ends_with(".json") || text.find_first_of("./~") == 0;
+  return to_lower(text).ends_with(".json") || text.find_first_of("./~") == 0;
 }
 
 Result<Architecture> read_config(const Field& field, const PathReader& paths) {

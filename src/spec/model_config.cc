@@ -47,7 +47,7 @@ std::string reason_against(const Field& config, const std::string& type) {
 Result<Architecture> read_model_config(const Source& source) {
   const Field config(TRY(parse_yaml(source)));
   TRY(config.entries());
-  const std::string type = to_lower(TRY(TRY(config.require("model_type")).text()));
+  const std::string type = to_lower(trim(TRY(TRY(config.require("model_type")).text())));
   Architecture architecture{.name = type, .why_shapeless = reason_against(config, type)};
   if (!architecture.why_shapeless.empty()) return architecture;
 

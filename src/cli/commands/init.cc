@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include <fmt/core.h>
 
 #include "base/process.h"
@@ -40,6 +42,12 @@ std::string starter_job(const fs::path& folder) {
       has_script ? "python3 train.py" : "echo \"Hello from rank $RANK of $WORLD_SIZE\"");
 }
 
+/// Muster's own files are private, but this one is the user's, and follows their umask.
+Result<> write_for_sharing(const fs::path& path, const std::string& text) {
+  if (std::ofstream(path) << text << std::flush) return {};
+  return fail_errno("write", path.native());
+}
+
 Result<> copy_examples(const fs::path& from, const fs::path& to) {
   using enum fs::copy_options;
   std::error_code error;
@@ -57,7 +65,7 @@ Result<int> perform(const Arguments& arguments) {
   TRY(make_folder(folder));
   std::error_code unknown;
   const bool has_job = fs::exists(fs::symlink_status(job, unknown));
-  if (!has_job) TRY(write_file_atomically(folder / "job.yaml", starter_job(folder)));
+  if (!has_job) TRY(write_for_sharing(job, starter_job(folder)));
   TRY(copy_examples(originals, examples));
   return report(
       fmt::format("{} {}, and put the examples in {}. Try:\n\n  muster run {}\n  muster run {}\n",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "cli/env_files.h"
 #include "cli/job_arguments.h"
 #include "spec/characters.h"
 #include "spec/path_reader.h"
@@ -10,35 +11,22 @@
 #include "storage/local_files.h"
 
 namespace muster::cli {
-namespace {
-
-std::vector<std::string> secrets_named_in(const spec::Field& file) {
-  std::vector<spec::Field> fields;
-  if (const auto secrets = file.find("secrets")) fields = secrets->items();
-  const auto auth = file.find("registry_auth");
-  if (const auto password = auth ? auth->find("password_env") : std::nullopt)
-    fields.push_back(*password);
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const spec::Field& field : fields) names.push_back(field.value().text());
-  return names;
-}
-
-}  // namespace
 
 Result<Parcel> Parcel::of(const Subcommand& subcommand, const Arguments& arguments) {
   const spec::JobInput input = TRY(job_input(arguments, current_environment()));
   Parcel parcel{.file = input.file,
                 .flags = flags_for_server(subcommand, arguments),
                 .command = input.command};
-  std::vector<std::string> secrets(arguments.values("--secret").begin(),
-                                   arguments.values("--secret").end());
+  for (const spec::Override& flag : input.overrides) {
+    if (flag.flag == env_file_flag)
+      parcel.flags.insert(parcel.flags.begin(), "--env=" + flag.value);
+  }
 
   const std::optional<fs::path> path = job_file_path(input);
   fs::path workdir = path ? path->parent_path() : input.caller_folder;
   if (input.file) {
     const spec::Field file(TRY(input.tree()));
-    std::ranges::move(secrets_named_in(file), std::back_inserter(secrets));
+
     if (const auto field = file.find("workdir"))
       workdir = to_lower(field->value().text()) == "false"
                     ? ""
@@ -60,7 +48,7 @@ Result<Parcel> Parcel::of(const Subcommand& subcommand, const Arguments& argumen
   if (const auto model = arguments.value("--model"); model && path_exists(*model)) {
     parcel.flags.push_back("--model=./" + fs::relative(*model, parcel.workdir, error).native());
   }
-  parcel.secrets = values_of(secrets);
+  parcel.secrets = values_of(TRY(secrets_named_in(input)));
   return parcel;
 }
 
@@ -75,7 +63,8 @@ std::vector<std::string> flags_for_server(const Subcommand& subcommand,
   const Environment env = current_environment();
   std::vector<std::string> words;
   for (const Flag& flag : subcommand.flags) {
-    if (!arguments.has(flag.name) || spec::is_listed(flag.name, "--detach --yes --json --workdir"))
+    if (!arguments.has(flag.name) ||
+        spec::is_listed(flag.name, "--detach --yes --json --workdir --env-file"))
       continue;
     if (flag.value.empty()) {
       words.emplace_back(flag.name);

@@ -73,17 +73,12 @@ Result<resources::File> load_declarations(const spec::Source& source, const Argu
                                           resources::Purpose purpose) {
   spec::JobInput input = TRY(input_without_file(arguments, current_environment()));
   input.file = source;
-  const auto translation = TRY(foreign::translate(input, foreign::Wanted::whatever_it_declares));
+  const auto translation = TRY(foreign::translate(input, foreign::Wanted::resource));
   if (!translation) {
     if (input.overrides.empty()) return resources::load_file(source, scene, records, purpose);
     return bad_input(
         fmt::format("`{}` is for a job, or for another tool's file", input.overrides.front().flag),
         fmt::format("write it in {}", printable(source.path)));
-  }
-  if (!foreign::declares_resources(source)) {
-    return bad_input(
-        fmt::format("`{}` is a job, and declares nothing that stays", printable(source.path)),
-        "`muster run` takes it");
   }
   if (purpose == resources::Purpose::apply) {
     for (const Error& warning : translation->warnings)

@@ -217,6 +217,24 @@ Ends ends_of(const Field& range) {
   return {end(text.substr(0, dots)), end(text.substr(dots + 2))};
 }
 
+Result<> copy_duration(const Field& map, std::string_view key, Draft::Path path, Draft& draft) {
+  const auto field = stated(map, key);
+  if (!field || field->boolean() == true) return {};
+  const std::string text(trim(TRY(field->text())));
+  if (field->is_off() || text.starts_with('-')) {
+    draft.warn(*field,
+               fmt::format("{} is left to Muster's default, which may have an end", field->name()));
+    return {};
+  }
+  const auto weeks = text.ends_with('w')
+                         ? parse_number<std::uint16_t>(trim(text.substr(0, text.size() - 1)))
+                         : std::nullopt;
+  draft.set(path,
+            weeks ? fmt::format("{}d", *weeks * 7) : text + (is_digit(text.back()) ? "s" : ""),
+            *field);
+  return {};
+}
+
 Result<> read_machines(const Field& file, Draft& draft) {
   TRY(draft.account_for_price_cap(stated(file, "max_price")));
   if (const auto resources = stated(file, "resources")) TRY(read_resources(*resources, draft));

@@ -17,15 +17,17 @@ namespace {
 /// dstack retries an error for a time, and Muster a number of times.
 constexpr const char* restarts_for_retry = "3";
 
+std::string type_of(const Field& file) { return to_lower(text_at(file, "type")); }
+
 bool recognises(const Field& file) {
-  return spec::is_listed(text_at(file, "type"),
-                         "task service fleet dev-environment volume gateway");
+  return spec::is_listed(type_of(file), "task service fleet dev-environment volume gateway");
 }
 
 Kind kind_of(const Field& file) {
-  const std::string type = text_at(file, "type");
+  const std::string type = type_of(file);
   if (type == "service") return Kind::service;
-  return type == "fleet" ? Kind::pool : Kind::job;
+  if (type != "fleet") return Kind::job;
+  return stated(file, "ssh_config") ? Kind::hosts : Kind::pool;
 }
 
 /// The NAME of a whole `${{ SCOPE.NAME }}`.
@@ -178,25 +180,6 @@ Result<> read_commands(const Field& file, const Variables& variables, Draft& dra
   return {};
 }
 
-/// Unless it is `off`. A bare number is in seconds.
-Result<> copy_duration(const Field& map, std::string_view key, Draft::Path path, Draft& draft) {
-  const auto field = stated(map, key);
-  if (!field || field->boolean() == true) return {};
-  const std::string text(trim(TRY(field->text())));
-  if (field->is_off() || text.starts_with('-')) {
-    draft.warn(*field,
-               fmt::format("{} is left to Muster's default, which may have an end", field->name()));
-    return {};
-  }
-  const auto weeks = text.ends_with('w')
-                         ? parse_number<std::uint16_t>(trim(text.substr(0, text.size() - 1)))
-                         : std::nullopt;
-  draft.set(path,
-            weeks ? fmt::format("{}d", *weeks * 7) : text + (is_digit(text.back()) ? "s" : ""),
-            *field);
-  return {};
-}
-
 Result<> read_retry(const Field& retry, Draft& draft) {
   if (retry.is_map()) TRY(draft.account_for(retry, "on_events duration"));
   if (!retry.is_map() && !TRY(retry.boolean())) return {};
@@ -309,33 +292,14 @@ Result<> read_run(const Field& file, Draft& draft) {
   return read_commands(file, variables, draft);
 }
 
-Result<> read_fleet(const Field& file, Draft& draft) {
-  // A pool's machines are always placed as a cluster, and shared by GPU.
-  TRY(draft.account_for(
-      file, fmt::format("type name nodes idle_duration placement blocks {}", machine_keys),
-      {{"retry tags backend_options", Gap::harmless, ""},
-       {"ssh_config", Gap::fatal,
-        "list the hosts under `ssh.pools` in the config file, and use `--where ssh/NAME`"},
-       {"env", Gap::fatal, "set them in each job"}}));
-  const Field nodes = TRY(file.require("nodes"));
-  if (nodes.is_map())
-    TRY(draft.account_for(nodes, "min max",
-                          {{"target", Gap::harmless, "a pool starts with its least"}}));
-  const auto [least, most] = ends_of(nodes);
-  if (!most) return nodes.refuse("a pool needs a most", "write a range such as 0..8");
-  const std::string first = least ? TRY(least->text()) : "0";
-  const std::string last = TRY(most->text());
-  draft.set({"nodes"}, first == last ? first : first + ".." + last, nodes);
-  return copy_duration(file, "idle_duration", {"idle"}, draft);
-}
-
 Result<> read(const Field& file, Draft& draft) {
   const Field type = TRY(file.require("type"));
-  if (!spec::is_listed(text_at(file, "type"), "task service fleet")) {
+  if (!spec::is_listed(type_of(file), "task service fleet")) {
     return type.refuse(fmt::format("dstack's {} has no equivalent", cite(type.value().text())),
                        "Muster takes its tasks, services and fleets; `muster exec pool/NAME` opens "
                        "a machine to work on");
   }
+  if (draft.kind() == Kind::hosts) return read_ssh_fleet(file, draft);
   draft.set_name(stated(file, "name"));
   TRY(read_machines(file, draft));
   return draft.kind() == Kind::pool ? read_fleet(file, draft) : read_run(file, draft);

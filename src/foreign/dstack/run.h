@@ -18,6 +18,12 @@ struct Ends {
 };
 Ends ends_of(const Field& range);
 
+/// Unless it is `off`. A bare number is in seconds.
+Result<> copy_duration(const Field& map, std::string_view key, Draft::Path path, Draft& draft);
+
+Result<> read_fleet(const Field& file, Draft& draft);
+Result<> read_ssh_fleet(const Field& file, Draft& draft);
+
 struct Layout {
   std::string setup;  ///< Shell text that lays the files out.
   std::string entry;  ///< Shell text that leads to the working directory.
