@@ -31,7 +31,9 @@ struct Gpu : GpuSample {
 
   std::string name() const { return fmt::format("GPU {} of node {}", index, node); }
   /// A framework that only opens a GPU takes some hundred MiB of it.
-  bool is_untouched() const { return use_percent < 0.5 && !(memory_bytes > gib); }
+  bool is_untouched() const {
+    return use_percent < 0.5 && !(memory_bytes > static_cast<float>(gib));
+  }
 };
 
 std::string size(double bytes) { return format_size(std::llround(bytes)); }

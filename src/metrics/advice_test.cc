@@ -21,8 +21,8 @@ class AdviceTest : public testing::Test {
     for (int node = 0; node < 2; ++node) {
       protocol::Sample mean{.host = {.cpu_percent = 20}};
       for (int index = 0; index < 4; ++index) {
-        mean.gpus.push_back(
-            {static_cast<float>(index), 98, 45, 70 * gib, 80 * gib, 650, 700, 65, 1900, 60, 0, 0});
+        mean.gpus.push_back({static_cast<float>(index), 98, 45, static_cast<float>(70 * gib),
+                             static_cast<float>(80 * gib), 650, 700, 65, 1900, 60, 0, 0});
       }
       evidence.nodes.push_back({node, mean});
     }
@@ -35,7 +35,7 @@ class AdviceTest : public testing::Test {
     }
   }
   void make_light() {
-    set_all(&GpuSample::memory_bytes, 12 * gib);
+    set_all(&GpuSample::memory_bytes, static_cast<float>(12 * gib));
     set_all(&GpuSample::watts, 175);
     set_all(&GpuSample::memory_traffic_percent, 10);
   }
@@ -67,7 +67,8 @@ TEST_F(AdviceTest, NothingIsMadeOfFiguresThatAreNotReported) {
 }
 
 TEST_F(AdviceTest, UntouchedGpus) {
-  gpu(1, 2) = gpu(1, 3) = {.index = 2, .use_percent = 0, .memory_bytes = 400 * mib};
+  gpu(1, 2) =
+      gpu(1, 3) = {.index = 2, .use_percent = 0, .memory_bytes = static_cast<float>(400 * mib)};
   EXPECT_THAT(kinds(), ElementsAre(Waste::untouched_gpus));
   EXPECT_EQ(first().share, 0.25);
   EXPECT_THAT(first().evidence, HasSubstr("GPU 2 of node 1 and 1 more"));
@@ -129,14 +130,14 @@ TEST_F(AdviceTest, ACheaperGpu) {
 
 TEST_F(AdviceTest, ALargerBatchIfNoCheaperGpuWouldDo) {
   make_light();
-  evidence.alternatives = {{"too small", 12 * gib, 0.5, 0.5, 0.1},
+  evidence.alternatives = {{"too small", static_cast<float>(12 * gib), 0.5, 0.5, 0.1},
                            {"too slow", 24 * gib, 0.1, 0.5, 0.1},
-                           {"hardly cheaper", 80 * gib, 0.9, 0.9, 0.9}};
+                           {"hardly cheaper", static_cast<float>(80 * gib), 0.9, 0.9, 0.9}};
   EXPECT_THAT(kinds(), ElementsAre(Waste::larger_batch));
 }
 
 TEST_F(AdviceTest, SpareMemoryIsNoWasteAtFullPower) {
-  set_all(&GpuSample::memory_bytes, 12 * gib);
+  set_all(&GpuSample::memory_bytes, static_cast<float>(12 * gib));
   EXPECT_THAT(kinds(), IsEmpty());
 }
 

@@ -21,13 +21,13 @@ spec::Vocabulary vocabulary() {
 
 Result<std::string> read_variable(const Field& field, const Environment& env) {
   const std::string name(trim(TRY(field.text())));
-  const std::string value(trim(value_of(env, name)));
+  std::string value(trim(value_of(env, name)));
   if (!value.empty()) return value;
   return field.refuse(fmt::format("`{}` is not set in the server's environment", printable(name)));
 }
 
 Result<std::string> read_choice(const Field& field, const std::vector<std::string>& choices) {
-  const std::string word = to_lower(trim(TRY(field.text())));
+  std::string word = to_lower(trim(TRY(field.text())));
   if (std::ranges::count(choices, word) > 0) return word;
   return field.refuse(fmt::format("`{}` is not valid for {}", printable(word), field.name()),
                       spec::suggest(word, choices));

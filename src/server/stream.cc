@@ -34,6 +34,7 @@ class OpenSsl {
   bool is_loaded() const { return library_ != nullptr; }
 
 #define MUSTER_FUNCTION(name) const decltype(&::name) name = find<decltype(::name)>(#name)
+  // NOLINTBEGIN(readability-identifier-naming): each keeps its name in OpenSSL.
   MUSTER_FUNCTION(ERR_clear_error);
   MUSTER_FUNCTION(TLS_server_method);
   MUSTER_FUNCTION(SSL_CTX_new);
@@ -49,6 +50,7 @@ class OpenSsl {
   MUSTER_FUNCTION(SSL_read);
   MUSTER_FUNCTION(SSL_write);
   MUSTER_FUNCTION(SSL_get_error);
+  // NOLINTEND(readability-identifier-naming)
 #undef MUSTER_FUNCTION
 };
 

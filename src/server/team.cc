@@ -111,7 +111,7 @@ Result<> Team::remove(const std::string& name) {
 /// The secret has 200 random bits, so a fast digest is as safe as a slow one.
 Result<std::string> Team::issue_token(const std::string& user) {
   const std::string id = random_token(8);
-  const std::string token = fmt::format("muster_{}_{}", id, random_token(40));
+  std::string token = fmt::format("muster_{}_{}", id, random_token(40));
   TRY(execute("INSERT INTO tokens VALUES (?, ?, ?, ?)",
               {id, user, digest_of(token), cell_of(wall_time())}));
   return token;

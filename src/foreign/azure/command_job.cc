@@ -28,7 +28,7 @@ std::string without(std::string_view prefix, std::string_view text) {
 
 /// A `path`, as one of Muster's locations.
 Result<std::string> location_of(const Field& field) {
-  const std::string path(trim(TRY(field.text())));
+  std::string path(trim(TRY(field.text())));
   if (path.starts_with("azureml://datastores/")) return path;
   if (path.starts_with(asset_prefix))
     return field.refuse("a registered data asset has no equivalent",
@@ -190,7 +190,7 @@ class Reader {
         output, "type mode",
         {{"description name version", Gap::harmless, ""},
          {"path", Gap::fatal, "remove it; `--outputs` says where all of them go"}}));
-    const std::string path = "${MUSTER_OUTPUT_DIR}/" + output.key().text();
+    std::string path = "${MUSTER_OUTPUT_DIR}/" + output.key().text();
     if (text_at(output, "type") != "uri_file") folders_ += fmt::format("mkdir -p \"{}\"\n", path);
     return path;
   }

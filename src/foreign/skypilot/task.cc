@@ -49,7 +49,7 @@ Kind kind_of(const Field& file) { return stated(file, "service") ? Kind::service
 
 /// SkyPilot reads YAML 1.1, and prints the value as Python does.
 Result<std::string> as_python_prints(const Field& field) {
-  const std::string text = TRY(field.literal());
+  std::string text = TRY(field.literal());
   const spec::Origin& origin = field.value().origin();
   const bool is_plain =
       origin.file && origin.file->text.compare(origin.offset, text.size(), text) == 0;
