@@ -78,6 +78,8 @@ class Peer:
 
             wait_for(is_listening, f"{self.tool.name}'s server to listen", timeout=180)
             yield
+        # Or the next server would seem to be listening already.
+        wait_for(lambda: not self.processes(), f"{self.tool.name}'s server to end")
 
     def processes(self) -> list[int]:
         """The tool's own, of all that are on its network."""
