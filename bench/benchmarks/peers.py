@@ -33,7 +33,7 @@ def side_by_side(plan: Plan, _: Dstack) -> Iterator[Row]:
     for what, figure in (
         ("`--version`", "version"),
         (f"Listing; Muster has {LISTED_RUNS} live and {plan.ended_runs} ended runs", "listing"),
-        ("Listing, with the server's start", "cold_listing"),
+        ("Listing, with the server's start; a peer's also makes its database", "cold_listing"),
     ):
         seconds = getattr(own, figure)
         theirs = {name: getattr(each, figure) for name, each in peers.items()}
@@ -66,8 +66,6 @@ def _measure_peer(tool: Tool, plan: Plan) -> Figures:
     with confined(tool) as peer:
         version = median(peer.program("--version").seconds, plan.slow_repeats)
         listing = peer.program(tool.listing)
-        with peer.serving():  # The first start also makes its database.
-            listing.seconds()
         start = time.perf_counter()
         with peer.serving():
             listing.seconds()
