@@ -9,7 +9,6 @@ import pytest
 
 from bench import report
 from bench.benchmarks import BENCHMARKS
-from bench.dstack import Dstack
 from bench.plan import FULL, QUICK
 from testbed.muster import BINARY
 
@@ -36,7 +35,6 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     plan = QUICK if arguments.quick else FULL
-    dstack = Dstack(plan)
     machine = report.describe_machine()
     rows: list[report.Row] = []
     notes = ["These figures are rough: `--quick` was given."] if arguments.quick else []
@@ -45,15 +43,13 @@ def main() -> int:
     for name in arguments.names or BENCHMARKS:
         print(f"bench: {name}", file=sys.stderr)
         try:
-            rows.extend(BENCHMARKS[name](plan, dstack))
+            rows.extend(BENCHMARKS[name](plan))
         except pytest.skip.Exception as lack:  # This is how the testbed says what it lacks.
             notes.append(f"Skipped `{name}`, which {lack}.")
         except (Exception, pytest.fail.Exception):
             traceback.print_exc()
             notes.append(f"`{name}` broke; the error is on stderr.")
             status = 1
-    if dstack.lack:
-        notes.append(f"Skipped the dstack baseline, which {dstack.lack}.")
 
     print(machine, report.table(rows), *notes, sep="\n\n")
     return status

@@ -1,13 +1,15 @@
 """dstack's idle server, as the baseline of several benchmarks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import pytest
 
 from bench import procfs
 from bench.peers import DSTACK, confined
 from bench.plan import Plan
+from bench.report import NOT_MEASURED
 
 
 @dataclass(frozen=True)
@@ -18,23 +20,17 @@ class Server:
     idle: procfs.Activity
 
 
-class Dstack:
-    """Measures when it is first asked, so no server runs while Muster is measured.
+def baseline(plan: Plan, figure: Callable[[Server], str]) -> str:
+    """A row's baseline. The first call runs the server, so make it when Muster is not measured."""
+    try:
+        return f"idle dstack server {figure(_measure(plan))}"
+    except pytest.skip.Exception as lack:
+        return f"{NOT_MEASURED}: {lack}"
 
-    Where the machine cannot host dstack the figures are None, and `lack` says why.
-    """
 
-    def __init__(self, plan: Plan) -> None:
-        self.lack: str | None = None
-        self._plan = plan
-
-    @cached_property
-    def server(self) -> Server | None:
-        try:
-            with confined(DSTACK) as dstack, dstack.serving():
-                dstack.program(DSTACK.listing).seconds()  # It is then past its start-up.
-                idle = procfs.watch(dstack.processes(), self._plan.idle_seconds)
-                return Server(procfs.rss(*dstack.processes()), idle)
-        except pytest.skip.Exception as lack:
-            self.lack = str(lack)
-            return None
+@cache
+def _measure(plan: Plan) -> Server:
+    with confined(DSTACK) as dstack, dstack.serving():
+        dstack.program(DSTACK.listing).seconds()  # It is then past its start-up.
+        idle = procfs.watch(dstack.processes(), plan.idle_seconds)
+        return Server(procfs.rss(*dstack.processes()), idle)

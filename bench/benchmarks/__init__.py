@@ -15,11 +15,10 @@ from bench.benchmarks import (
     serving,
     ssh,
 )
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 
-BENCHMARKS: dict[str, Callable[[Plan, Dstack], Iterator[Row]]] = {
+BENCHMARKS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "version": commands.version,
     "peers": peers.side_by_side,
     "run": commands.run,

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import Subject, bare_ssh, fresh_muster, ssh_hosts
@@ -39,7 +38,7 @@ def _launch(muster: Subject, **fields: Any) -> str:
     return run_id
 
 
-def first_instruction(plan: Plan, _: Dstack) -> Iterator[Row]:
+def first_instruction(plan: Plan) -> Iterator[Row]:
     """From when a new EC2 machine's SSH answers to the job's first instruction"""
     with ssh_hosts(1) as bed, _account(bed) as (account, muster):
         floor = median(bare_ssh(bed, "true").seconds, plan.slow_repeats)
@@ -69,7 +68,7 @@ def _seconds_from_boot(account: Any, muster: Subject) -> float:
     return started - answered
 
 
-def warm_start(plan: Plan, _: Dstack) -> Iterator[Row]:
+def warm_start(plan: Plan) -> Iterator[Row]:
     """From `muster run` to the job's first instruction, on a pool's warm EC2 machine"""
 
     def seconds_to_start() -> float:
@@ -90,7 +89,7 @@ def warm_start(plan: Plan, _: Dstack) -> Iterator[Row]:
     )
 
 
-def launch_calls(_plan: Plan, _: Dstack) -> Iterator[Row]:
+def launch_calls(_plan: Plan) -> Iterator[Row]:
     """The calls that launch 64 EC2 machines with 32 EFA cards each, beside those for 3"""
     counts = {}
     with ssh_hosts(1) as bed, _account(bed) as (account, muster):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import fresh_muster
@@ -14,7 +13,7 @@ VERSION_SECONDS = 0.015
 RUN_SECONDS = 0.100
 
 
-def version(plan: Plan, _: Dstack) -> Iterator[Row]:
+def version(plan: Plan) -> Iterator[Row]:
     """`muster --version`, beside `true`"""
     with fresh_muster() as muster:
         trials = [muster.program("--version").seconds, Program(["true"]).seconds]
@@ -22,7 +21,7 @@ def version(plan: Plan, _: Dstack) -> Iterator[Row]:
     yield _within("`muster --version`", seconds, f"`true` {duration(floor)}", VERSION_SECONDS)
 
 
-def run(plan: Plan, _: Dstack) -> Iterator[Row]:
+def run(plan: Plan) -> Iterator[Row]:
     """`muster run -- true`, beside `sh -c true`"""
     with fresh_muster() as muster:
 

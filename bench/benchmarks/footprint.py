@@ -5,10 +5,9 @@ import sys
 import time
 from collections.abc import Iterator
 
-from bench import procfs
-from bench.dstack import Dstack
+from bench import dstack, procfs
 from bench.plan import Plan
-from bench.report import NOT_MEASURED, Row
+from bench.report import Row
 from bench.subject import agents, fresh_muster, whole_agent
 from bench.timing import Program
 from bench.units import MIB, frequency, load, memory
@@ -30,7 +29,7 @@ for step in itertools.count():
 """
 
 
-def agent(plan: Plan, dstack: Dstack) -> Iterator[Row]:
+def agent(plan: Plan) -> Iterator[Row]:
     """A node's three agent processes, under a job that prints ten lines a second"""
     asleep = Program([sys.executable, "-I", "-c", "import signal; signal.pause()"])
     with fresh_muster() as muster, asleep.running(subprocess.DEVNULL) as python:
@@ -47,10 +46,16 @@ def agent(plan: Plan, dstack: Dstack) -> Iterator[Row]:
     for kind, (size, floor) in sizes.items():
         baseline = f"Python asleep {memory(floor)}"
         yield _under(f"Agent, {kind} of its 3 processes", size, baseline, AGENT_BYTES)
-    yield _cpu(f"Agent, CPU at {LINES_PER_SECOND} lines a second", cores, dstack, AGENT_CORES)
+    yield Row(
+        f"Agent, CPU at {LINES_PER_SECOND} lines a second",
+        load(cores),
+        dstack.baseline(plan, lambda server: load(server.idle.cores)),
+        f"under {AGENT_CORES:.1%}",
+        cores < AGENT_CORES,
+    )
 
 
-def controller(plan: Plan, dstack: Dstack) -> Iterator[Row]:
+def controller(plan: Plan) -> Iterator[Row]:
     """The controller's memory and idle wake-ups with many live runs, beside dstack's server"""
     with fresh_muster() as muster:
         run_ids = [muster.submit("--", "sleep", "1h") for _ in range(plan.live_runs)]
@@ -68,11 +73,10 @@ def controller(plan: Plan, dstack: Dstack) -> Iterator[Row]:
             raise RuntimeError("a run ended while the controller was being measured")
         muster("cancel", *run_ids)
 
-    server = dstack.server
     yield _under(
         f"Controller, RSS with {len(run_ids)} live runs",
         size,
-        f"idle dstack server {memory(server.rss)}" if server else NOT_MEASURED,
+        dstack.baseline(plan, lambda server: memory(server.rss)),
         CONTROLLER_BYTES,
     )
     yield Row(f"Its {len(links)} link processes, PSS", memory(links_size))
@@ -80,9 +84,7 @@ def controller(plan: Plan, dstack: Dstack) -> Iterator[Row]:
     yield Row(
         f"Controller, wake-ups for samples that come {frequency(samples)}",
         frequency(idle.wakeups_per_second),
-        f"idle dstack server {frequency(server.idle.wakeups_per_second)}"
-        if server
-        else NOT_MEASURED,
+        dstack.baseline(plan, lambda server: frequency(server.idle.wakeups_per_second)),
         "one for each",
         idle.wakeups_per_second < WAKEUPS_PER_SAMPLE * samples,
     )
@@ -91,9 +93,3 @@ def controller(plan: Plan, dstack: Dstack) -> Iterator[Row]:
 
 def _under(what: str, size: int, baseline: str, limit: int) -> Row:
     return Row(what, memory(size), baseline, f"under {limit // MIB} MiB", size < limit)
-
-
-def _cpu(what: str, cores: float, dstack: Dstack, limit: float) -> Row:
-    server = dstack.server
-    baseline = f"idle dstack server {load(server.idle.cores)}" if server else NOT_MEASURED
-    return Row(what, load(cores), baseline, f"under {limit:.1%}", cores < limit)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bench import procfs
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import POOL, bare_ssh, fresh_muster, ssh_hosts, whole_agent
@@ -50,13 +49,13 @@ class Followed:
     peaks: tuple[int, int, int]  # Of the command line, the controller and the whole agent.
 
 
-def local(plan: Plan, _: Dstack) -> Iterator[Row]:
+def local(plan: Plan) -> Iterator[Row]:
     """Following a job's output on this machine, beside a plain pipe"""
     yield from _measure(plan, Route("1 rank"))
     yield from _measure(plan, Route("2 prefixed ranks", ranks=2))
 
 
-def over_ssh(plan: Plan, _: Dstack) -> Iterator[Row]:
+def over_ssh(plan: Plan) -> Iterator[Row]:
     """Following a job's output from an SSH host, beside bare `ssh`"""
     with ssh_hosts(1) as bed:
         yield from _measure(plan, Route("over SSH", bed=bed))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench import procfs
-from bench.dstack import Dstack
 from bench.peers import DSTACK, SKYPILOT, Tool, confined
 from bench.plan import Plan
 from bench.report import Row
@@ -26,7 +25,7 @@ class Figures:
     idle_pss: int
 
 
-def side_by_side(plan: Plan, _: Dstack) -> Iterator[Row]:
+def side_by_side(plan: Plan) -> Iterator[Row]:
     """Start-up, listing and idle memory, beside SkyPilot and dstack with no runs"""
     own = _measure_muster(plan)
     peers = {tool.name: _measure_peer(tool, plan) for tool in (SKYPILOT, DSTACK)}

@@ -3,7 +3,6 @@
 import subprocess
 from collections.abc import Iterator
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.units import duration
@@ -15,7 +14,7 @@ PODS = 1_000
 SECONDS = 0.050
 
 
-def large_gang(_plan: Plan, _: Dstack) -> Iterator[Row]:
+def large_gang(_plan: Plan) -> Iterator[Row]:
     """1,000 pods among 10,000 nodes, beside a first fit in the order of the nodes' labels"""
     for largest in (32, 4, 1):
         command = [str(each) for each in (PROGRAM, NODES, PODS, largest)]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import NOT_MEASURED, Row
 from bench.subject import fresh_muster
@@ -31,7 +30,7 @@ JOB: dict[str, Any] = {
 }
 
 
-def whole_catalog(plan: Plan, _: Dstack) -> Iterator[Row]:
+def whole_catalog(plan: Plan) -> Iterator[Row]:
     """`muster plan` over every offer, beside `muster offers`, and over ten times as many"""
     with fresh_muster() as muster:
         muster.write_job(**JOB)
@@ -58,7 +57,7 @@ def whole_catalog(plan: Plan, _: Dstack) -> Iterator[Row]:
     )
 
 
-def spot_policy(_plan: Plan, _: Dstack) -> Iterator[Row]:
+def spot_policy(_plan: Plan) -> Iterator[Row]:
     """`spot: auto` on the second half of 13 zones' H100 traces, beside other policies"""
     if not H100_TRACES.exists():
         yield Row("`spot: auto`", f"{NOT_MEASURED}: there is no {H100_TRACES}")

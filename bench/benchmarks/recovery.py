@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import POOL, Subject, fresh_muster, ssh_hosts
@@ -33,7 +32,7 @@ FAILS_ONCE = """
 """
 
 
-def restart(plan: Plan, _: Dstack) -> Iterator[Row]:
+def restart(plan: Plan) -> Iterator[Row]:
     """From a rank's failure to the next attempt's first instruction, beside torchrun"""
     python = require_torch(on_hosts=True)
     with ssh_hosts(2) as bed, fresh_muster(bed) as muster:
@@ -53,7 +52,7 @@ def restart(plan: Plan, _: Dstack) -> Iterator[Row]:
         yield Row(what, duration(seconds), baseline, target, seconds < RESTART_SECONDS)
 
 
-def hangs(_: Plan, __: Dstack) -> Iterator[Row]:
+def hangs(_: Plan) -> Iterator[Row]:
     """From a hang under PyTorch to the next attempt's first step, with default settings"""
     for what, hang, limit in [
         ("A frozen rank", _freeze, FROZEN_SECONDS),

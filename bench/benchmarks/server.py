@@ -10,10 +10,9 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing
 
-from bench import procfs
-from bench.dstack import Dstack
+from bench import dstack, procfs
 from bench.plan import Plan
-from bench.report import NOT_MEASURED, Row
+from bench.report import Row
 from bench.subject import Subject, agents, fresh_muster
 from bench.units import MIB, duration, load, memory
 from testbed import wait_for
@@ -26,7 +25,7 @@ NODES, GPUS_PER_NODE = 125, 8
 MOST_POINTS = 320  # As metrics::Series has it.
 
 
-def team(plan: Plan, dstack: Dstack) -> Iterator[Row]:
+def team(plan: Plan) -> Iterator[Row]:
     """The server's memory, and its listings, with many live runs and ten times as many ended"""
     with fresh_muster() as muster:
         muster("run", "--", "true")
@@ -57,7 +56,7 @@ def team(plan: Plan, dstack: Dstack) -> Iterator[Row]:
         links = procfs.pss(*agents([str(muster.home)], roles=["link"]))
         muster("cancel", *muster("ps", "--quiet").lines, timeout=600)
 
-    peer = f"idle dstack server {memory(dstack.server.rss)}" if dstack.server else NOT_MEASURED
+    peer = dstack.baseline(plan, lambda server: memory(server.rss))
     what = f"Server and controller with {plan.team_runs} live runs, peak RSS"
     yield Row(what, memory(size), peer, f"under {SERVER_BYTES // MIB} MiB", size < SERVER_BYTES)
     yield Row("Their link processes, PSS", memory(links))
@@ -71,7 +70,7 @@ def team(plan: Plan, dstack: Dstack) -> Iterator[Row]:
         yield Row(f"{what}, median / 99th percentile", figure, floor, target, met)
 
 
-def long_run(plan: Plan, _dstack: Dstack) -> Iterator[Row]:
+def long_run(plan: Plan) -> Iterator[Row]:
     """The metrics of a month on 1,000 GPUs, made up, and as full as their files ever are"""
     with fresh_muster() as muster:
         muster("run", "--", "true")

@@ -6,7 +6,6 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import fresh_muster
@@ -18,7 +17,7 @@ MOST_ADDED_SECONDS = 0.001
 BODY = b"x" * 1000
 
 
-def gateway(plan: Plan, _: Dstack) -> Iterator[Row]:
+def gateway(plan: Plan) -> Iterator[Row]:
     """A request of 1 kB through a local service's gateway, beside one straight to its replica"""
     with fresh_muster() as muster, destroying(muster):
         serve(muster)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bench.dstack import Dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import POOL, Subject, bare_ssh, fresh_muster, ssh_hosts
@@ -37,7 +36,7 @@ CASES = (
 )
 
 
-def first_instruction(plan: Plan, _: Dstack) -> Iterator[Row]:
+def first_instruction(plan: Plan) -> Iterator[Row]:
     """From `muster run` to the job's first instruction, beside `ssh HOST true`"""
     with ssh_hosts(max(case.nodes for case in CASES)) as bed, fresh_muster(bed) as muster:
         for number in range(WORK_FILES):
