@@ -1,5 +1,7 @@
 #include "agent/profiling/profiler.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -16,6 +18,9 @@ constexpr const char* torch_script =
 
 fs::path scripts_in(const NodeFolder& folder) { return folder.own() / "profiler"; }
 
+/// It is run as a program, so that its process has this name. See `health::is_profiler`.
+fs::path nsys_wrapper(const NodeFolder& folder) { return scripts_in(folder) / "nsys-window"; }
+
 std::string in_seconds(Millis span) {
   return std::to_string(std::chrono::ceil<std::chrono::seconds>(span).count());
 }
@@ -25,9 +30,13 @@ std::string in_seconds(Millis span) {
 Result<> install_profiler(const Profiling& profiling, const NodeFolder& folder) {
   TRY(make_folder(profiling.folder));
   TRY(make_folder(scripts_in(folder)));
-  return profiling.profile.tool == protocol::Profiler::nsys
-             ? write_file_atomically(scripts_in(folder) / "under_nsys.sh", nsys_script)
-             : write_file_atomically(scripts_in(folder) / "sitecustomize.py", torch_script);
+  if (profiling.profile.tool == protocol::Profiler::torch) {
+    return write_file_atomically(scripts_in(folder) / "sitecustomize.py", torch_script);
+  }
+  TRY(write_file_atomically(nsys_wrapper(folder), nsys_script));
+  if (::chmod(nsys_wrapper(folder).c_str(), 0755) != 0)
+    return fail_errno("make executable", nsys_wrapper(folder).native());
+  return {};
 }
 
 Command with_profiler(Command command, int rank, const Profiling& profiling,
@@ -44,9 +53,8 @@ Command with_profiler(Command command, int rank, const Profiling& profiling,
   } else if (ranks.empty() || std::ranges::count(ranks, rank) > 0) {
     const std::string report =
         fmt::format("{}/rank-{}-attempt-{}", profiling.folder, rank, profiling.attempt);
-    command.argv.insert(command.argv.begin(),
-                        {"/bin/sh", scripts_in(folder) / "under_nsys.sh", report, in_seconds(delay),
-                         in_seconds(duration), trace});
+    command.argv.insert(command.argv.begin(), {nsys_wrapper(folder), report, in_seconds(delay),
+                                               in_seconds(duration), trace});
   }
   return command;
 }

@@ -3,6 +3,9 @@
 #
 # `nsys profile --duration` would either kill the command or lose its exit status. A session that is
 # started and stopped from beside it does neither.
+#
+# It is installed under a name that starts with `nsys`, so that the signals to save and to stop pass
+# it by, as they do Nsight's own processes.
 report=$1 delay=$2 duration=$3 trace=$4
 shift 4
 session=muster-$MUSTER_RUN_ID-${report##*/}
@@ -16,7 +19,7 @@ if ! said=$(nsys launch --session-new="$session-trial" $options true 2>&1); then
 fi
 
 record() {
-  sleep "$delay"
+  sleep "$delay" || return
   tries=0
   # The session takes a moment to come up.
   until said=$(nsys start --session="$session" --output="$report" --force-overwrite=true 2>&1); do
@@ -25,9 +28,16 @@ record() {
     sleep 1
   done
   sleep "$duration"
+  trap '' TERM # A report that is cut short is lost.
   said=$(nsys stop --session="$session" 2>&1) || echo "muster: cannot profile: $said" >&2
 }
 
 record &
+recorder=$!
 # shellcheck disable=SC2086
-exec nsys launch --session-new="$session" $options "$@"
+nsys launch --session-new="$session" $options "$@"
+status=$?
+# `launch` waits for the report of a window that is still open, but not for one that `stop` is making.
+kill "$recorder" 2>/dev/null
+wait "$recorder" 2>/dev/null
+exit "$status"
