@@ -2,7 +2,7 @@ muster_library(cli
   SOURCES arguments.cc attendant.cc completion.cc dispatch.cc extension.cc fetching.cc help.cc
           job_arguments.cc job_defaults.cc json.cc places.cc quote.cc resumption.cc selection.cc
           signals.cc ssh_entries.cc strays.cc subcommand.cc submission.cc terminal.cc timer.cc
-          drafting.cc env_files.cc retrieval.cc visit.cc waiting.cc
+          consent.cc drafting.cc env_files.cc retrieval.cc visit.cc waiting.cc
           commands/convert.cc commands/init.cc commands/manual.cc
           commands/login.cc commands/server.cc commands/team.cc commands/top.cc
           commands/call.cc commands/cancel.cc commands/check.cc commands/commands.cc

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/attendant.h"
+#include "cli/consent.h"
 #include "cli/exit_status.h"
 #include "cli/json.h"
 #include "cli/quote.h"
@@ -95,12 +96,7 @@ Result<std::vector<api::Submit>> confirm_and_prepare(const Arguments& arguments,
 }
 
 Result<> ask_to_spend(const Arguments& arguments) {
-  if (arguments.has("--yes")) return {};
-  const std::string refusal = "the cost was not agreed to, so nothing was started";
-  if (!can_ask()) return bad_input(refusal, "add `--yes` to agree to it");
-  const auto answer = ask("Start it? [y/N] ");
-  if (answer == "y" || answer == "yes") return {};
-  return bad_input(refusal);
+  return get_consent(arguments, "Start it?", "the cost was not agreed to, so nothing was started");
 }
 
 Result<std::optional<api::Run>> submit(api::Client& client, const api::Submit& request,

@@ -5,6 +5,7 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/consent.h"
 #include "cli/job_arguments.h"
 #include "cli/resources/json.h"
 #include "cli/resources/pools.h"
@@ -35,12 +36,9 @@ void say_failure(const resources::Resource& resource, const Error& failure) {
 }
 
 Result<> confirm(std::span<const Step> steps, const Arguments& arguments) {
-  if (arguments.has("--yes") || !has_changes(steps)) return {};
-  const std::string refusal = "the changes were not agreed to, so nothing was changed";
-  if (!can_ask()) return bad_input(refusal, "add `--yes` to agree to them");
-  const auto answer = ask("Go ahead? [y/N] ");
-  if (answer == "y" || answer == "yes") return {};
-  return bad_input(refusal);
+  if (!has_changes(steps)) return {};
+  return get_consent(arguments, "Go ahead?",
+                     "the changes were not agreed to, so nothing was changed");
 }
 
 }  // namespace
