@@ -79,6 +79,19 @@ def test_a_link_never_takes_the_place_of_the_users_own_files(user):
     assert (own.read_text(), own.parent.is_symlink()) == ("mine", False)
 
 
+def test_a_link_is_not_taken_from_a_live_run(user):
+    user.write("a/note", "first\n")
+    user.write("b/note", "second\n")
+    user.write("a.yaml", "file_mounts: {~/data: a}\nrun: echo ready; sleep 600")
+    user.write("b.yaml", "file_mounts: {~/data: b}\nrun: cat ~/data/note")
+    first = user.submit("a.yaml")
+    user.wait_for_log(first, "ready")
+    assert f"run {first} is using" in user("run", "b.yaml", status=1).stdout
+    assert (user.folder / "user/data/note").read_text() == "first\n"
+    user("cancel", first)
+    assert "second" in user("run", "b.yaml").stdout
+
+
 def test_without_a_workdir_nothing_is_sent_and_a_repository_is_cloned(user):
     user.write("private", "")
     user.write("task.yaml", "envs: {}\nrun: echo said $(ls -A) end")
@@ -124,6 +137,22 @@ def test_a_dstack_task_gets_its_variables_folders_and_shell(user):
     assert words_of_nodes(ran) == [["0/2", *rest], ["1/2", *rest]]
     user.write("fails.yml", "type: task\ncommands: [sh -c 'exit 3', echo said more]")
     assert words_of_nodes(user("run", "fails.yml", status=3)) == []
+
+
+def test_dstacks_groups_run_their_own_commands_and_find_each_other(user):
+    user.write(
+        "groups.yml",
+        """
+        type: task
+        groups:
+          - commands: [echo said head $DSTACK_NODE_RANK/$DSTACK_NODES_NUM]
+          - nodes: 2
+            commands:
+              - echo said worker $DSTACK_NODE_RANK ${{ groups[0].nodes[0].IP_ADDRESS }}:1
+        """,
+    )
+    workers = [["worker", rank, "127.0.0.1:1"] for rank in "12"]
+    assert words_of_nodes(user("run", "groups.yml")) == [["head", "0/3"], *workers]
 
 
 def test_a_command_job_binds_its_inputs_and_outputs(user):

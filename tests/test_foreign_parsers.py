@@ -22,6 +22,7 @@ SKYPILOT = [
     "envs: {A: true, B: 'true', C: Off, D: 7, E: 1e-5, F: '', G: a $b}",
     "envs: {N: 7}\nfile_mounts: {/a: 's3://ours/x-${N}b', /b: gs://ours/$N/y}",
     "resources: {accelerator: T4}",
+    "resources: {cpus: many}",
     "resources: {accelerators: 'T4:1:2:3'}",
     "envs: {}\nnum_node: 2",
 ]
@@ -32,13 +33,21 @@ DSTACK = [
     "resources: {gpu: 'nvidia:l40s', cpu: 2, memory: 16}\nspot_policy: spot\nimage: a/b:1",
     "resources: {cpu: 2, memory: 8}\nenv: [A=b=c, B=]\nmax_duration: 2 h",
     "resources: {cpu: 2, memory: 8}\nenv: {A: 8080, B: a $b}",
+    "groups: [&g {nodes: 2, commands: [a], resources: {gpu: 'L4:2', cpu: 2, memory: 8}}, *g]",
+    "groups: [{commands: [a]}]\nnodes: 2",
     "resources: {gpus: 1}",
     "resources: {gpu: 'H100::8'}",
     "spot_policy: sometimes",
 ]
+
+
+def with_commands(case):
+    return case if "commands" in case else f"commands: [x]\n{case}"
+
+
 TOOLS = {
     "skypilot": ("skypilot", "run: x\n", SKYPILOT),
-    "dstack": ("peers", "type: task\ncommands: [x]\n", DSTACK),
+    "dstack": ("peers", "type: task\n", [with_commands(each) for each in DSTACK]),
 }
 
 
@@ -64,11 +73,10 @@ def gigabytes(text):
 
 
 def own_reading(muster, path):
-    converted = muster("convert", path, status=None)
-    if converted.status != 0:
+    job = json.loads(muster("check", path, "--json", status=None).stdout)["job"]
+    if job is None:
         return "refused"
-    native = yaml.load(converted.stdout, yaml.BaseLoader)
-    job = muster.json("check", path)["job"]
+    native = yaml.load(muster("convert", path).stdout, yaml.BaseLoader)
     return {
         "nodes": job["nodes"],
         "env": job["env"],
@@ -87,7 +95,7 @@ def test_both_read_the_same_values_and_refuse_the_same_files(muster, tool):
     _, start, cases = TOOLS[tool]
     paths = [muster.write(f"{number}.yaml", start + case) for number, case in enumerate(cases)]
     readings = peers_readings(muster, tool, paths)
-    assert readings.count("refused") == 3
+    assert readings.count("refused") == 4
     for case, path, theirs in zip(cases, paths, readings, strict=True):
         ours = own_reading(muster, path)
         if "refused" not in (ours, theirs):

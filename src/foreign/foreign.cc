@@ -31,6 +31,18 @@ Result<> check_size(const spec::Node& node, std::size_t& room) {
   return {};
 }
 
+/// A pipeline starts with a document that only names it. With one task, it is that task.
+std::vector<spec::Node> without_title(std::vector<spec::Node> documents) {
+  const spec::Node& first = documents.front();
+  const spec::Entry* name = first.entries().size() == 1 ? first.find("name") : nullptr;
+  if (name == nullptr || documents.size() != 2 || !documents.back().is(spec::Node::Kind::map))
+    return documents;
+  std::vector<spec::Entry> entries{*name};
+  std::ranges::copy_if(documents.back().entries(), std::back_inserter(entries),
+                       [](const spec::Entry& each) { return each.key.text() != "name"; });
+  return {spec::Node::map(documents.back().origin(), std::move(entries))};
+}
+
 std::optional<Recognised> recognise(const spec::Source& source) {
   const auto documents = spec::parse_yaml_documents(source, most_documents);
   if (!documents) return std::nullopt;
@@ -39,7 +51,8 @@ std::optional<Recognised> recognise(const spec::Source& source) {
   for (const Format& format :
        {dstack_format(), training_job_format(), command_job_format(), skypilot_format()}) {
     const auto is_its = [&](const spec::Node& each) { return format.recognises(Field(each)); };
-    if (std::ranges::any_of(*documents, is_its)) return Recognised{format, *documents};
+    if (std::ranges::any_of(*documents, is_its))
+      return Recognised{format, without_title(*documents)};
   }
   return std::nullopt;
 }

@@ -71,8 +71,36 @@ TEST_F(Foreign, NamesWhatItDoesNotKnowOrCannotDo) {
   EXPECT_THAT(error(task("schedule: {cron: '* * * * *'}")),
               HasSubstr("`schedule` has no equivalent"));
   EXPECT_EQ(warnings(task("docker: false\nprivileged: no\ngroups: []")), "");
-  EXPECT_THAT(error("name: a\n---\n" + sky("{cpus: 2}")), HasSubstr("several tasks"));
   EXPECT_THAT(error("type: dev-environment"), HasSubstr("no equivalent"));
+}
+
+TEST_F(Foreign, APipelineIsTakenOnlyIfItHasOneTask) {
+  const std::string stage = "---\nname: b\n" + sky("{cpus: 2}");
+  EXPECT_THAT(native("name: a\n" + stage), AllOf(HasSubstr("name: a\n"), HasSubstr("cpus: 2")));
+  EXPECT_THAT(error("name: a\n" + stage + stage), HasSubstr("several tasks"));
+}
+
+TEST_F(Foreign, GroupsMustBeAlikeAndNameNodesThatExist) {
+  const auto second = [](const std::string& fields) {
+    return "type: task\ngroups: [{commands: [a], ports: [80]}, {" + fields + "}]";
+  };
+  EXPECT_THAT(native(second("nodes: 3, commands: [b]")),
+              AllOf(HasSubstr("nodes: 4"), HasSubstr("80")));
+  EXPECT_THAT(error(second("commands: [b], resources: {gpu: L4}")), HasSubstr("all alike"));
+  EXPECT_THAT(error(second("commands: [b], ports: [81]")), HasSubstr("first node's ports"));
+  EXPECT_THAT(error(second("nodes: 1")), HasSubstr("needs its `commands`"));
+  EXPECT_THAT(error(second("commands: ['${{ groups[1].nodes[1].IP_ADDRESS }}']")),
+              HasSubstr("no equivalent"));
+  EXPECT_THAT(error(second("commands: [\"b '${{ groups[1].nodes[0].IP_ADDRESS }}'\"]")),
+              HasSubstr("single quotes"));
+}
+
+TEST_F(Foreign, OnlyWhatTheCommandsCallIsInstalled) {
+  EXPECT_THAT(native("envs: {}\nrun: |\n  # uv sync\n  python3 yuv x"), Not(HasSubstr("install")));
+  EXPECT_THAT(native("envs: {}\nrun: cd a&&uv sync"),
+              AllOf(HasSubstr("need_uv"), Not(HasSubstr("conda"))));
+  EXPECT_THAT(native("resources: {image_id: 'docker:a'}\nrun: pip list"), Not(HasSubstr("venv")));
+  EXPECT_THAT(error(task("python: 3.1; ls")), HasSubstr("no version of Python"));
 }
 
 TEST_F(Foreign, ACapOnThePriceIsDroppedOnlyForABudget) {

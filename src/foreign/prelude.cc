@@ -9,7 +9,8 @@
 namespace muster::foreign {
 namespace {
 
-/// A link that starts with `/./` is one of its own, from an earlier run.
+/// A link that starts with `/./` is one of its own, from another run. A second link beside it names
+/// that run and its keeper, which is the parent of `setup` and lives as long as the job does.
 constexpr std::string_view show_at = R"sh(show_at() { # FOLDER PATH [THE INPUT'S NAME]
   [ -e "$1" ] || mkdir -p "$1"
   if [ -f "$1/$3" ] && [ "$(ls -A "$1")" = "$3" ]; then set -- "$1/$3" "$2" "$3"; fi
@@ -21,7 +22,15 @@ constexpr std::string_view show_at = R"sh(show_at() { # FOLDER PATH [THE INPUT'S
     echo "$2 is there already, and holds something else" >&2
     exit 1
   fi
+  mark=${2%/*}/.${2##*/}.muster
+  user=$(readlink "$mark") || true
+  if [ "${user%:*}" != "$MUSTER_RUN_ID" ] && [ "$(readlink "$2")" != "/.$1" ] &&
+    [ -n "${user%:*}" ] && grep -qs ^muster "/proc/${user#*:}/comm"; then
+    echo "run ${user%:*} is using $2 on this host; an image would give each run its own" >&2
+    exit 1
+  fi
   $as ln -sfn "/.$1" "$2"
+  case $2 in "$PWD"/*) ;; *) $as ln -sfn "$MUSTER_RUN_ID:$PPID" "$mark" ;; esac
 }
 )sh";
 

@@ -1,7 +1,7 @@
 # Not part of the product: `./dev fuzz` drives these, and the unit test replays their samples.
 muster_library(fuzz
   SOURCES readers.cc
-  USES foreign health net
+  USES clouds foreign health net
   TESTS readers_test.cc)
 set_target_properties(muster_fuzz PROPERTIES EXCLUDE_FROM_ALL ON)
 if(TARGET fuzz_test)

@@ -5,6 +5,9 @@
 
 #include "base/codec.h"
 #include "base/frame.h"
+#include "clouds/aws/errors.h"
+#include "clouds/azure/errors.h"
+#include "clouds/gcp/errors.h"
 #include "foreign/foreign.h"
 #include "health/diagnosis.h"
 #include "health/gpus.h"
@@ -116,6 +119,13 @@ Result<bool> gpus(std::string_view bytes) {
 }
 
 Result<bool> replies(std::string_view bytes) {
+  for (const int status : {400, 403, 404, 409, 429, 500}) {
+    const net::Response refusal{.status = status, .body = std::string(bytes)};
+    for (const auto read :
+         {clouds::aws::error_in, clouds::azure::error_in, clouds::gcp::error_in}) {
+      if (read(refusal, "call").what.empty()) return fail("an error names no cause");
+    }
+  }
   return net::parse_json(bytes).has_value() || net::parse_xml(bytes).has_value();
 }
 

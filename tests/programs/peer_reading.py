@@ -32,13 +32,14 @@ def dstack(path):
     from dstack._internal.core.models import configurations
 
     task = configurations.parse_apply_configuration(yaml.safe_load(Path(path).read_text()))
-    gpu = task.resources.gpu
+    resources = task.node_groups[0].resources
+    gpu = resources.gpu
     return {
-        "nodes": task.nodes or 1,
+        "nodes": sum(group.nodes for group in task.node_groups),
         "env": {name: value for name, value in task.env.items() if isinstance(value, str)},
         "gpus": sorted(f"{name}:{gpu.count.min}".upper() for name in gpu.name or []),
-        "cpus": task.resources.cpu.count.min,
-        "memory": task.resources.memory.min,
+        "cpus": resources.cpu.count.min,
+        "memory": resources.memory.min,
         "spot": task.spot_policy == "spot",
         "image": task.image,
         "seconds": task.max_duration,

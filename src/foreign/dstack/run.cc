@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "foreign/format.h"
 #include "foreign/serving.h"
-#include "foreign/variables.h"
 #include "spec/characters.h"
 
 namespace muster::foreign {
@@ -85,99 +84,6 @@ Result<> read_registry_auth(const Field& auth, const Variables& variables, Draft
   }
   return auth.refuse_key("a password does not belong in a job file",
                          "write `${{ env.NAME }}`, and export that in your shell");
-}
-
-/// One command of a chain that `&&` joins.
-Result<std::string> chained(const Field& command, Draft& draft) {
-  std::string text(trim(TRY(command.text())));
-  for (const std::string_view spelling : {"${{ run.args }}", "${{run.args}}"}) {
-    const std::size_t start = text.find(spelling);
-    if (start == std::string::npos) continue;
-    text.erase(start, spelling.size());
-    draft.warn(command, "`${{ run.args }}` is always empty",
-               "use a variable, and give it with `--env`");
-  }
-  if (holds(text, "${{"))
-    return command.refuse("this `${{ ... }}` has no equivalent",
-                          "put the value in `env`, and write `$NAME`");
-  return text.ends_with('&') ? "{ " + text + " }" : text;
-}
-
-std::string surroundings(const Draft& draft) {
-  const NodeWords node = node_words(draft);
-  const spec::Node* name = draft.find({"name"});
-  return fmt::format(
-      "export DSTACK_WORKING_DIR=\"$PWD\" DSTACK_RUN_NAME={1}\n"
-      "export DSTACK_RUN_ID={0} DSTACK_JOB_ID={0}-{2}\n"
-      "export DSTACK_NODE_RANK={2} DSTACK_NODES_NUM={3}\n"
-      "export DSTACK_GPUS_PER_NODE={4} DSTACK_GPUS_NUM=$(({3} * {4}))\n"
-      "export DSTACK_MASTER_NODE_IP={5} DSTACK_MPI_HOSTFILE=\"$MUSTER_HOSTFILE\"\n"
-      "export DSTACK_NODES_IPS={6}\n",
-      node.run_id, name != nullptr ? name->text() : node.run_id, node.rank, node.count, node.gpus,
-      node.first_address, node.addresses);
-}
-
-/// dstack splits an entry point into words as a shell would, but expands nothing.
-std::string unexpanded(std::string_view line) {
-  std::string safe;
-  char quote = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (c == '\\' && quote != '\'' && i + 1 < line.size()) {
-      safe += line.substr(i++, 2);
-      continue;
-    }
-    if (quote == 0 ? spec::is_one_of(c, "'\"") : c == quote) quote = quote == 0 ? c : '\0';
-    if (quote != '\'' && spec::is_one_of(c, quote == 0 ? "$`;&|<>()*?[]{}~#" : "$`")) safe += '\\';
-    safe += quote == 0 && c == '\n' ? ' ' : c;
-  }
-  return safe;
-}
-
-Result<std::string> script_of(const Field& file, std::string_view prelude, Draft& draft) {
-  const auto entrypoint = stated(file, "entrypoint");
-  std::vector<std::string> commands;
-  for (const Field& command : items_at(file, "commands")) {
-    warn_of_unset("DSTACK_", prelude, command, draft);
-    commands.push_back(entrypoint ? shell_quote(TRY(command.literal()))
-                                  : TRY(chained(command, draft)));
-  }
-  if (entrypoint)
-    return fmt::format("exec {} {}", unexpanded(trim(TRY(entrypoint->text()))),
-                       join(commands, " "));
-  std::string chain = join(commands, " &&\n");
-  const std::string shell = text_at(file, "shell");
-  const bool is_usual =
-      shell.empty() || spec::is_listed(fs::path(shell).filename().native(), "sh bash");
-  return is_usual || chain.empty()
-             ? chain
-             : fmt::format("exec {} -c {}", shell_quote(shell), shell_quote(chain));
-}
-
-Result<> read_commands(const Field& file, const Variables& variables, Draft& draft) {
-  const Layout layout = TRY(read_folders(file, draft));
-  if (!layout.setup.empty()) draft.set({"setup"}, layout.setup, file);
-  const bool is_bash =
-      stated(file, "shell") ? text_at(file, "shell").ends_with("bash") : !stated(file, "image");
-  const std::string prelude =
-      fmt::format("{}set +e\n{}{}{}", layout.entry, is_bash ? read_bashrc : "", surroundings(draft),
-                  variables.exports());
-  const std::string script = TRY(script_of(file, prelude, draft));
-  if (!script.empty()) {
-    draft.set({"run"}, prelude + "\n" + as_lines(script), stated(file, "commands").value_or(file));
-  } else if (draft.kind() == Kind::job && draft.input().command.empty()) {
-    return file.refuse("a job cannot run its image's own command", "write that in `commands`");
-  }
-  const bool ends_with_master =
-      holds(script, "mpirun") || holds(script, "mpiexec") || text_at(file, "nodes").empty();
-  if (stated(file, "stop_criteria") && text_at(file, "stop_criteria") != "all-done" &&
-      !ends_with_master) {
-    return file.find("stop_criteria")
-        ->refuse(
-            "only a job with `mpirun` ends with its first node, so this one's others could bill on",
-            "have them exit, and remove this; what they start in the background stays up");
-  }
-  return {};
 }
 
 Result<> read_retry(const Field& retry, Draft& draft) {
@@ -260,15 +166,16 @@ Result<> read_service(const Field& file, Draft& draft) {
 
 Result<> read_run(const Field& file, Draft& draft) {
   const bool is_task = draft.kind() == Kind::job;
-  const std::string_view own_keys = is_task ? "nodes ports retry utilization_policy idle_duration "
-                                              "stop_duration max_duration stop_criteria"
-                                            : "port auth replicas model probes";
+  const std::string_view own_keys =
+      is_task ? "nodes groups ports retry utilization_policy idle_duration "
+                "stop_duration max_duration stop_criteria"
+              : "port auth replicas model probes";
   TRY(draft.account_for(
       file,
       fmt::format("type name image registry_auth commands entrypoint shell env working_dir repos "
-                  "files volumes tags {} {}",
+                  "files volumes tags python {} {}",
                   machine_keys, own_keys),
-      {{"python nvcc", Gap::harmless, "the job uses what its nodes have; `--image` chooses"},
+      {{"nvcc", Gap::harmless, "the job uses what its nodes have; `--image` chooses"},
        {"user home_dir privileged", Gap::harmless,
         "a container runs as root, with the node's GPUs and fabric"},
        {"priority creation_policy startup_order single_branch backend_options", Gap::harmless, ""},
@@ -277,7 +184,7 @@ Result<> read_run(const Field& file, Draft& draft) {
        {"retry idle_duration stop_duration", Gap::harmless, "a replica that ends is replaced"},
        {"max_duration utilization_policy", Gap::fatal,
         "convert the file, and give the service an `expires`"},
-       {"groups", Gap::fatal, "all nodes are alike; branch on the node's rank in `commands`"},
+       {"groups", Gap::fatal, "all replicas are alike"},
        {"docker", Gap::fatal, "remove it: a job without `image` can use its host's Docker"},
        {"instances", Gap::fatal, "list those hosts as an SSH pool"},
        {"schedule", Gap::fatal, "start it from cron"},
@@ -301,8 +208,9 @@ Result<> read(const Field& file, Draft& draft) {
   }
   if (draft.kind() == Kind::hosts) return read_ssh_fleet(file, draft);
   draft.set_name(stated(file, "name"));
-  TRY(read_machines(file, draft));
-  return draft.kind() == Kind::pool ? read_fleet(file, draft) : read_run(file, draft);
+  const Field whole = draft.kind() == Kind::job ? TRY(with_groups_added_up(file, draft)) : file;
+  TRY(read_machines(whole, draft));
+  return draft.kind() == Kind::pool ? read_fleet(whole, draft) : read_run(whole, draft);
 }
 
 }  // namespace

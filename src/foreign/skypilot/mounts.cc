@@ -139,9 +139,7 @@ class MountReader {
     draft_.warn(bucket.from,
                 fmt::format("{} is no mount, but a folder on each node that starts empty and {}",
                             cite(bucket.path), fate),
-                fmt::format("{}. To read what the bucket holds, write its URI as `source`. Runs "
-                            "that share a host share this path, unless they have an image",
-                            hint));
+                fmt::format("{}. To read what the bucket holds, write its URI as `source`", hint));
   }
 
   const Variables& variables_;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "foreign/format.h"
+#include "foreign/software.h"
 #include "spec/characters.h"
 #include "spec/job_keys.h"
 
@@ -166,37 +167,25 @@ std::string surroundings(const Draft& draft, bool is_setup) {
       read_bashrc, stage, node.rank, node.count, node.gpus, node.run_id, node.addresses);
 }
 
-/// Whether a line of `text` starts with `program`.
-bool calls(std::string_view text, std::string_view program) {
-  return std::ranges::any_of(split(text, '\n'), [&](std::string_view line) {
-    return trim(line).starts_with(fmt::format("{} ", program));
-  });
-}
-
-Result<std::string> script_for(const Field& commands, const Variables& variables, Draft& draft) {
-  const std::string text = TRY(commands.text());
-  std::string prelude = surroundings(draft, commands.key().text() == "setup") + variables.exports();
+Result<std::string> script_for(const Field& commands, std::string_view software,
+                               const Variables& variables, Draft& draft) {
+  const std::string prelude =
+      surroundings(draft, commands.key().text() == "setup") + variables.exports();
   warn_of_unset("SKYPILOT_", prelude, commands, draft);
-  if (holds(text, "conda")) {
-    prelude += "command -v conda >/dev/null && . \"$(conda info --base)/etc/profile.d/conda.sh\"\n";
-  }
-  for (const std::string_view program : {"conda", "uv"}) {
-    if (!calls(text, program) || draft.find({"image"}) != nullptr || draft.has_flag_for("image"))
-      continue;
-    draft.warn(commands,
-               fmt::format("SkyPilot installs `{}` on its machines, and Muster does not", program),
-               "unless the nodes have it, install it in `setup`, or give an `--image` that has it");
-  }
-  return prelude + "\n" + as_lines(text);
+  return fmt::format("{}{}\n{}", prelude, software, as_lines(TRY(commands.text())));
 }
 
 Result<> read_commands(const Field& task, const std::string& layout, const Variables& variables,
                        Draft& draft) {
+  // `run` needs the Python that `setup` has filled, whether or not it names it.
+  const std::string software =
+      software_for(text_at(task, "setup") + "\n" + text_at(task, "run"), "", draft);
   const auto setup = stated(task, "setup");
-  const std::string setup_text = layout + (setup ? TRY(script_for(*setup, variables, draft)) : "");
+  const std::string setup_text =
+      layout + (setup ? TRY(script_for(*setup, software, variables, draft)) : "");
   if (!setup_text.empty()) draft.set({"setup"}, setup_text, setup.value_or(task));
   if (const auto run = stated(task, "run")) {
-    draft.set({"run"}, TRY(script_for(*run, variables, draft)), *run);
+    draft.set({"run"}, TRY(script_for(*run, software, variables, draft)), *run);
   } else if (draft.input().command.empty() && draft.kind() == Kind::job) {
     draft.set({"run"}, "true", task);
     draft.warn(task, "the task has no `run`, so it ends after its `setup`",
