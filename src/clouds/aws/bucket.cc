@@ -5,33 +5,15 @@
 #include "base/text.h"
 #include "base/utc.h"
 #include "clouds/aws/errors.h"
+#include "clouds/aws/s3_requests.h"
 
 namespace muster::clouds::aws {
 namespace {
-
-constexpr const char* xml_namespace = "http://s3.amazonaws.com/doc/2006-03-01/";
-
-std::string path_of(const std::string& bucket, std::string_view key) {
-  std::string path = "/" + bucket;
-  for (const std::string_view segment : split(key, '/')) {
-    path += "/" + net::percent_encoded(segment);
-  }
-  return path;
-}
 
 Result<net::Response> call(const Bucket& bucket, std::string_view permission,
                            net::Request request) {
   return bucket.region.session->client().call_s3(bucket.region.name, permission,
                                                  std::move(request));
-}
-
-net::Request with_checksum(const char* method, std::string url, const std::string& xml) {
-  return {.method = method,
-          .url = std::move(url),
-          .headers = {{"content-type", "application/xml"},
-                      {"x-amz-checksum-sha256", checksum_of(xml)},
-                      {"x-amz-sdk-checksum-algorithm", "SHA256"}},
-          .body = xml};
 }
 
 }  // namespace
@@ -51,28 +33,20 @@ Result<std::optional<std::string>> Bucket::locate(const std::string& owner) cons
 }
 
 Result<> Bucket::create() const {
-  net::Request request{.method = "PUT", .url = "/" + name};
-  if (region.name != "us-east-1") {  // Which S3 refuses to be told.
-    request.headers["content-type"] = "application/xml";
-    request.body = fmt::format(
-        R"(<CreateBucketConfiguration xmlns="{}"><LocationConstraint>{}</LocationConstraint></CreateBucketConfiguration>)",
-        xml_namespace, region.name);
-  }
-  const auto made = call(*this, "CreateBucket", std::move(request));
+  const auto made = call(*this, "CreateBucket", bucket_creation("/" + name, region.name));
   // The second is for a call that another run makes at the same time.
   if (made || has_code(made.error(), "BucketAlreadyOwnedByYou OperationAborted")) return {};
   return Unexpected(made.error());
 }
 
 Result<> Bucket::expire_broken_uploads() const {
-  const std::string rules = fmt::format(
-      R"(<LifecycleConfiguration xmlns="{}"><Rule><ID>broken-uploads</ID>)"
-      "<Filter><Prefix></Prefix></Filter><Status>Enabled</Status><AbortIncompleteMultipartUpload>"
-      "<DaysAfterInitiation>2</DaysAfterInitiation></AbortIncompleteMultipartUpload></Rule>"
-      "</LifecycleConfiguration>",
-      xml_namespace);
+  constexpr const char* rule =
+      "<Rule><ID>broken-uploads</ID><Filter><Prefix></Prefix></Filter><Status>Enabled</Status>"
+      "<AbortIncompleteMultipartUpload><DaysAfterInitiation>2</DaysAfterInitiation>"
+      "</AbortIncompleteMultipartUpload></Rule>";
   TRY(call(*this, "PutLifecycleConfiguration",
-           with_checksum("PUT", fmt::format("/{}?lifecycle=", name), rules)));
+           with_checksum(
+               xml_request("PUT", "/" + name + "?lifecycle=", "LifecycleConfiguration", rule))));
   return {};
 }
 
@@ -101,13 +75,13 @@ Result<std::vector<Object>> Bucket::list(const std::string& prefix,
 }
 
 Result<std::string> Bucket::read(const std::string& key) const {
-  return TRY(call(*this, "GetObject", {.url = path_of(name, key)})).body;
+  return TRY(call(*this, "GetObject", {.url = "/" + name + path_of_key(key)})).body;
 }
 
 Result<> Bucket::write(const std::string& key, std::string bytes) const {
   TRY(call(*this, "PutObject",
            {.method = "PUT",
-            .url = path_of(name, key),
+            .url = "/" + name + path_of_key(key),
             .headers = {{"content-type", "application/octet-stream"}},
             .body = std::move(bytes)}));
   return {};
@@ -117,15 +91,11 @@ Result<> Bucket::remove_all(const std::string& prefix) const {
   for (std::string after;;) {
     const std::vector<Object> objects = TRY(list(prefix, after));
     if (objects.empty()) return {};
-    std::string body = fmt::format(R"(<Delete xmlns="{}"><Quiet>true</Quiet>)", xml_namespace);
-    for (const Object& object : objects) {
-      // Muster's own keys never need escaping.
-      if (object.key.find_first_of("<&") == std::string::npos) {
-        body += fmt::format("<Object><Key>{}</Key></Object>", object.key);
-      }
-    }
-    body += "</Delete>";
-    TRY(call(*this, "DeleteObject", with_checksum("POST", fmt::format("/{}?delete=", name), body)));
+    std::string content = "<Quiet>true</Quiet>";
+    for (const Object& object : objects)
+      content += "<Object>" + xml_element("Key", object.key) + "</Object>";
+    TRY(call(*this, "DeleteObject",
+             with_checksum(xml_request("POST", "/" + name + "?delete=", "Delete", content))));
     after = objects.back().key;
   }
 }

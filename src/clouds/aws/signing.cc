@@ -1,38 +1,19 @@
 #include "clouds/aws/signing.h"
 
 #include <fmt/core.h>
-#include <sodium.h>
 
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/utc.h"
+#include "clouds/sha256.h"
 
 namespace muster::clouds::aws {
 namespace {
-
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
 
 std::string hex(std::string_view bytes) {
   std::string text;
   for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
   return text;
-}
-
-std::string sha256(std::string_view text) {
-  std::string digest(crypto_hash_sha256_BYTES, '\0');
-  crypto_hash_sha256(reinterpret_cast<unsigned char*>(digest.data()), bytes_of(text), text.size());
-  return digest;
-}
-
-std::string hmac(std::string_view key, std::string_view text) {
-  std::string code(crypto_auth_hmacsha256_BYTES, '\0');
-  crypto_auth_hmacsha256_state state;
-  crypto_auth_hmacsha256_init(&state, bytes_of(key), key.size());
-  crypto_auth_hmacsha256_update(&state, bytes_of(text), text.size());
-  crypto_auth_hmacsha256_final(&state, reinterpret_cast<unsigned char*>(code.data()));
-  return code;
 }
 
 /// The path is encoded once in the URL and, for all but S3, again here.
@@ -72,11 +53,11 @@ Result<> sign_request(net::Request& request, const Credentials& credentials, con
   const std::string path =
       fmt::format("{}/{}/{}/aws4_request", time.substr(0, 8), scope.region, scope.service);
   std::string key = "AWS4" + credentials.secret;
-  for (const std::string_view step : split(path, '/')) key = hmac(key, step);
+  for (const std::string_view step : split(path, '/')) key = hmac_sha256(key, step);
 
   constexpr std::string_view algorithm = "AWS4-HMAC-SHA256";
-  const std::string signature =
-      hex(hmac(key, fmt::format("{}\n{}\n{}\n{}", algorithm, time, path, hex(sha256(canonical)))));
+  const std::string signature = hex(hmac_sha256(
+      key, fmt::format("{}\n{}\n{}\n{}", algorithm, time, path, hex(sha256(canonical)))));
   request.headers["authorization"] =
       fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", algorithm,
                   credentials.key_id, path, join(names, ";"), signature);

@@ -3,7 +3,6 @@
 #include <array>
 
 #include <fmt/core.h>
-#include <sodium.h>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -11,6 +10,7 @@
 #include "clouds/azure/errors.h"
 #include "clouds/azure/variables.h"
 #include "clouds/calls.h"
+#include "clouds/sha256.h"
 
 namespace muster::clouds::azure {
 namespace {
@@ -26,18 +26,6 @@ struct SigningKey {
   std::string value;       ///< In base64.
   net::Fields delegation;  ///< In the order in which they are signed. None for an account's key.
 };
-
-std::string signature_of(const std::string& key, std::string_view text) {
-  const auto bytes = [](std::string_view each) {
-    return reinterpret_cast<const unsigned char*>(each.data());
-  };
-  crypto_auth_hmacsha256_state state;
-  crypto_auth_hmacsha256_init(&state, bytes(key), key.size());
-  crypto_auth_hmacsha256_update(&state, bytes(text), text.size());
-  std::array<unsigned char, crypto_auth_hmacsha256_BYTES> code{};
-  crypto_auth_hmacsha256_final(&state, code.data());
-  return to_base64({reinterpret_cast<const char*>(code.data()), code.size()});
-}
 
 std::string signed_query(const SigningKey& key, const ContainerName& name, Access access,
                          Instant expiry) {
@@ -60,7 +48,7 @@ std::string signed_query(const SigningKey& key, const ContainerName& name, Acces
   net::Fields query{
       {"sv", signed_version}, {"sr", "c"}, {"sp", rights}, {"se", format_utc(expiry)}};
   query.insert(query.end(), key.delegation.begin(), key.delegation.end());
-  query.emplace_back("sig", signature_of(from_base64(key.value), text));
+  query.emplace_back("sig", to_base64(hmac_sha256(from_base64(key.value), text)));
   return net::form_encoded(query);
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "clouds/aws/s3_requests.h"
 #include "resources/aws/aws_adapter.h"
 #include "resources/aws/kinds.h"
 #include "spec/characters.h"
@@ -14,22 +15,15 @@
 namespace muster::resources::aws {
 namespace {
 
-constexpr const char* xml_namespace = "http://s3.amazonaws.com/doc/2006-03-01/";
+using clouds::aws::xml_element;
+
 constexpr std::array blocks{"BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy",
                             "RestrictPublicBuckets"};
-
-std::string element(std::string_view name, std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    escaped += spec::is_one_of(c, "<>&") ? fmt::format("&#{};", int{c}) : std::string(1, c);
-  }
-  return fmt::format("<{0}>{1}</{0}>", name, escaped);
-}
 
 std::string tags_xml(const Settings& tags) {
   std::string xml;
   for (const auto& [key, value] : tags)
-    xml += "<Tag>" + element("Key", key) + element("Value", value) + "</Tag>";
+    xml += "<Tag>" + xml_element("Key", key) + xml_element("Value", value) + "</Tag>";
   return xml;
 }
 
@@ -66,14 +60,8 @@ struct Calls {
 
   Result<Document> write(std::string_view permission, const char* method, std::string query,
                          std::string_view root, std::string_view content) const {
-    const std::string xml =
-        fmt::format(R"(<{0} xmlns="{1}">{2}</{0}>)", root, xml_namespace, content);
-    return send(permission, {.method = method,
-                             .url = std::move(query),
-                             .headers = {{"content-type", "application/xml"},
-                                         {"x-amz-checksum-sha256", clouds::aws::checksum_of(xml)},
-                                         {"x-amz-sdk-checksum-algorithm", "SHA256"}},
-                             .body = xml});
+    return send(permission, clouds::aws::with_checksum(
+                                clouds::aws::xml_request(method, std::move(query), root, content)));
   }
 
   Result<Document> tag_set() const {
@@ -97,13 +85,14 @@ struct Calls {
       const std::string key = decoded(each["Key"].text);
       const std::string& id = each["VersionId"].text;
       if (!spec::has_control(key)) {
-        objects += "<Object>" + element("Key", key) + element("VersionId", id) + "</Object>";
+        objects +=
+            "<Object>" + xml_element("Key", key) + xml_element("VersionId", id) + "</Object>";
         continue;
       }
-      std::string url;  // XML cannot carry such a key.
-      for (const std::string_view part : split(key, '/')) url += "/" + net::percent_encoded(part);
-      TRY(send("DeleteObjectVersion",
-               {.method = "DELETE", .url = url + "?versionId=" + net::percent_encoded(id)}));
+      // XML cannot carry such a key.
+      const std::string url =
+          clouds::aws::path_of_key(key) + "?versionId=" + net::percent_encoded(id);
+      TRY(send("DeleteObjectVersion", {.method = "DELETE", .url = url}));
     }
     if (objects.empty()) return {};
     const Document refused = TRY(write("DeleteObjectVersion", "POST", "?delete=", "Delete",
@@ -157,7 +146,7 @@ class S3Bucket final : public BucketAdapter<AwsAdapter> {
     }
     if (seen && value_of(seen->settings, "access") != "private") {  // A new one is.
       std::string all;
-      for (const char* each : blocks) all += element(each, "true");
+      for (const char* each : blocks) all += xml_element(each, "true");
       TRY(calls.write("PutBucketPublicAccessBlock", "PUT",
                       "?publicAccessBlock=", "PublicAccessBlockConfiguration", all));
     }
@@ -214,13 +203,8 @@ class S3Bucket final : public BucketAdapter<AwsAdapter> {
   }
 
   Result<> create(const Calls& calls) const {
-    const std::string& region = calls.region.name;
-    const std::string xml = fmt::format(
-        R"(<CreateBucketConfiguration xmlns="{}">{}<Tags>{}</Tags></CreateBucketConfiguration>)",
-        xml_namespace, region == "us-east-1" ? "" : element("LocationConstraint", region),
-        tags_xml({{owner_tag, installation()}}));
-    TRY(calls.send("CreateBucket",
-                   {.method = "PUT", .headers = {{"content-type", "application/xml"}}, .body = xml},
+    const std::string tags = "<Tags>" + tags_xml({{owner_tag, installation()}}) + "</Tags>";
+    TRY(calls.send("CreateBucket", clouds::aws::bucket_creation("", calls.region.name, tags),
                    "BucketAlreadyOwnedByYou"));
     // Someone else in the account may have been quicker.
     if (value_of(tags_in(TRY(calls.tag_set())), owner_tag) == installation()) return {};
