@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "clouds/azure/periods.h"
 #include "resources/azure/kinds.h"
 #include "resources/azure/workspaces.h"
 #include "resources/machines.h"
@@ -19,18 +20,12 @@ using Json = nlohmann::ordered_json;
 constexpr apis::Api api = apis::machine_learning;
 constexpr std::string_view service = "azureml";
 
-/// From ISO 8601, as in "PT600S" or "P1DT2H".
-std::string idle_in(std::string duration) {
-  std::erase_if(duration, [](char c) { return c == 'P' || c == 'T'; });
-  return idle_text(parse_duration(duration).value_or(0s));
-}
-
 Json scale_of(const Resource& pool) {
   const Bounds bounds = Bounds::of(pool);
   return {{"minNodeCount", bounds.least},
           {"maxNodeCount", bounds.most},
           {"nodeIdleTimeBeforeScaleDown",
-           fmt::format("PT{}S", parse_duration(pool.setting("idle")).value_or(0s) / 1s)}};
+           apis::period_text(parse_duration(pool.setting("idle")).value_or(0s))}};
 }
 
 class ComputeCluster final : public AzureAdapter {
@@ -59,11 +54,12 @@ class ComputeCluster final : public AzureAdapter {
     const Document& scale = own["scaleSettings"];
     const Bounds bounds{parse_number<int>(scale["minNodeCount"].text).value_or(0),
                         parse_number<int>(scale["maxNodeCount"].text).value_or(0)};
+    const Millis idle = apis::parse_period(scale["nodeIdleTimeBeforeScaleDown"].text).value_or(0s);
     Sighting seen = sighting_of(found);
     seen.settings = {{"instance_type", spelling_of(scene_, service, pool, own["vmSize"].text)},
                      {"spot", own["vmPriority"].text == "LowPriority" ? "true" : "false"},
                      {"nodes", bounds.text()},
-                     {"idle", idle_in(scale["nodeIdleTimeBeforeScaleDown"].text)},
+                     {"idle", idle_text(idle)},
                      {"subnet", to_lower(own["subnet"]["id"].text)}};
     seen.outputs["where"] = "pool/" + pool.name;
     return seen;

@@ -5,6 +5,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "clouds/azure/periods.h"
 #include "clouds/calls.h"
 #include "gateway/gateway.h"
 #include "resources/azure/autoscale.h"
@@ -28,7 +29,6 @@ constexpr const char* pull_role = "7f951dda-4ed3-4680-a7ca-43fe172d538d";  // Ac
 constexpr Millis longest_request = 180s;
 constexpr int most_probes = 100;
 
-std::string period_of(Millis span) { return fmt::format("PT{}S", span / 1s); }
 std::string deployment_of(const std::string& version) { return "v" + version; }
 
 std::string id_in_workspace(const Resource& service, const std::string& rest) {
@@ -56,9 +56,9 @@ Json deployment_for(const Resource& service, const std::string& model) {
                   {"environmentId", versions_id(service, "environments") + "/" + own.version},
                   {"requestSettings",
                    {{"maxConcurrentRequestsPerInstance", own.concurrency},
-                    {"requestTimeout", period_of(std::min(own.timeout, longest_request))}}},
+                    {"requestTimeout", apis::period_text(std::min(own.timeout, longest_request))}}},
                   {"readinessProbe",
-                   {{"period", period_of(probe_period)},
+                   {{"period", apis::period_text(probe_period)},
                     {"timeout", "PT5S"},
                     {"failureThreshold", std::max<std::int64_t>(own.startup / probe_period, 1)}}}};
   if (!model.empty()) properties["model"] = model;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/utc.h"
+#include "clouds/azure/periods.h"
 #include "spec/characters.h"
 #include "targets/rented/symptoms.h"
 
@@ -28,14 +29,6 @@ constexpr auto symptoms = std::to_array<rented::Symptom>({
     {"", Remedy::ask_user, "the job failed", "its own logs in Azure ML's studio may say more"},
 });
 
-/// Azure writes "PT90M" back as "PT1H30M".
-std::optional<Millis> parse_period(const std::string& text) {
-  std::string plain = to_lower(text);
-  std::erase_if(plain, [](char c) { return c == 'p' || c == 't'; });
-  const Result<Millis> span = parse_duration(plain);
-  return span ? std::optional(*span) : std::nullopt;
-}
-
 /// Resource Manager tells neither a job's times nor its error.
 Result<Document> read_history(const Subscription& subscription, const std::string& id) {
   const apis::Session& session = *subscription.session;
@@ -56,7 +49,8 @@ Result<Document> read_history(const Subscription& subscription, const std::strin
 
 CommandJob CommandJob::of(const Document& description) {
   const Document& properties = description["properties"];
-  return {printable(properties["status"].text), parse_period(properties["limits"]["timeout"].text)};
+  return {printable(properties["status"].text),
+          apis::parse_period(properties["limits"]["timeout"].text)};
 }
 
 bool CommandJob::is_live() const { return !spec::is_listed(status, "Completed Failed Canceled"); }

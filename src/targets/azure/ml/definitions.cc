@@ -5,6 +5,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "clouds/azure/periods.h"
 #include "targets/azure/azure_target.h"
 #include "targets/rented/handover.h"
 #include "targets/rented/labels.h"
@@ -24,10 +25,6 @@ constexpr const char* command_text =
 
 Call putting(std::string id, const Json& properties) {
   return {api, "PUT", std::move(id), Json{{"properties", properties}}.dump()};
-}
-
-std::string duration_text(Millis span) {
-  return fmt::format("PT{}S", std::max<std::int64_t>(span / 1s, 1));
 }
 
 std::string image_of(const spec::Job& job) {
@@ -70,7 +67,7 @@ Call make_cluster(const Lease& lease, const Record& record, const Options& optio
            {"scaleSettings",
             {{"minNodeCount", 0},
              {"maxNodeCount", lease.machines.size()},
-             {"nodeIdleTimeBeforeScaleDown", duration_text(idle_time)}}}};
+             {"nodeIdleTimeBeforeScaleDown", apis::period_text(idle_time)}}}};
   if (options.has("subnet")) own["subnet"] = {{"id", options.one("subnet")}};
   const Json body{{"location", to_lower(lease.place.path.front())},
                   {"tags", rented::labels_of(lease.name, lease.tags)},
@@ -116,7 +113,9 @@ Call make_job(const Lease& lease, const Record& record, const Launch& launch,
       {"resources",
        {{"instanceCount", lease.machines.size()},
         {"shmSize", facts().text("azureml.shared_memory")}}},
-      {"limits", {{"jobLimitsType", "Command"}, {"timeout", duration_text(timeout)}}},
+      {"limits",
+       {{"jobLimitsType", "Command"},
+        {"timeout", apis::period_text(std::max<Millis>(timeout, 1s))}}},
       {"inputs",
        {{"start", input(rented::start_prefix(lease, lease.name))}, {"tools", input(record.tools)}}},
       {"outputs",
