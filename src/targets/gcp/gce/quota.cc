@@ -61,7 +61,8 @@ Result<> check_quota(const Project& project, const Site& site, const spec::Renta
   }
   if (site.is_public) needs.emplace_back("IN_USE_ADDRESSES", count);
   if (!needs_hyperdisk(rental)) needs.emplace_back("SSD_TOTAL_GB", count * site.disk_gb);
-  if (const Fabric& fabric = site.fabric; with_networks && fabric.networks > 0) {
+  if (const Fabric& fabric = site.fabric;
+      with_networks && fabric.networks > 0 && fabric.kept.empty()) {
     needs.emplace_back(networks, fabric.networks + (fabric.rdma_ports > 0 ? 1 : 0));
   }
 
