@@ -1,5 +1,5 @@
 muster_library(targets
-  SOURCES codec.cc command_link.cc context.cc options.cc registry.cc topology.cc
+  SOURCES codec.cc command_link.cc context.cc options.cc preparation.cc registry.cc topology.cc
           aws/aws_target.cc aws/examination.cc aws/permissions.cc aws/roles.cc aws/tags.cc
           aws/ec2/belongings.cc aws/ec2/ec2.cc aws/ec2/forms.cc aws/ec2/instances.cc
           aws/ec2/launching.cc aws/ec2/quota.cc aws/ec2/releasing.cc aws/ec2/site.cc
@@ -21,21 +21,23 @@ muster_library(targets
           kubernetes/fabric.cc kubernetes/gang.cc kubernetes/kubectl.cc kubernetes/kubernetes.cc
           kubernetes/manifests.cc kubernetes/nodes.cc kubernetes/pods.cc kubernetes/settings.cc
           kubernetes/choice.cc kubernetes/export.cc kubernetes/export_entry.cc
-          kubernetes/gang_scheduling.cc kubernetes/site.cc
+          kubernetes/gang_scheduling.cc kubernetes/pull_login.cc kubernetes/site.cc
           local/local.cc
           pool/pool.cc pool/pool_target.cc pool/slots.cc pool/state.cc pool/tending.cc
           pool/upkeep.cc
-          rented/depot.cc rented/facts.cc rented/farewells.cc rented/handover.cc
+          rented/accounts.cc rented/depot.cc rented/facts.cc rented/farewells.cc rented/handover.cc
           rented/job_mailbox.cc rented/labels.cc rented/logins.cc rented/mailbox_link.cc
-          rented/preparing.cc rented/rented_target.cc rented/settings.cc rented/symptoms.cc
+          rented/permissions.cc rented/preparing.cc rented/rented_target.cc rented/settings.cc
+          rented/symptoms.cc
           slurm/allocation.cc slurm/login.cc slurm/partition.cc slurm/slurm.cc slurm/submission.cc
           ssh/client.cc ssh/codec.cc ssh/config_entry.cc ssh/pools.cc ssh/probing.cc ssh/ssh.cc
   USES archive clouds protocol spec storage
   TESTS blocks_test.cc registry_test.cc topology_test.cc
         aws/permissions_test.cc aws/ec2/forms_test.cc
         aws/sagemaker/definition_test.cc aws/sagemaker/training_job_test.cc
-        gcp/definitions_test.cc
-        kubernetes/choice_test.cc kubernetes/nodes_test.cc slurm/submission_test.cc
+        gcp/definitions_test.cc gcp/gce/quota_test.cc
+        kubernetes/choice_test.cc kubernetes/nodes_test.cc kubernetes/pull_login_test.cc
+        slurm/submission_test.cc
         hosts/host_target_test.cc hosts/sharing_test.cc rented/mailbox_link_test.cc
         pool/state_test.cc
         ssh/client_test.cc ssh/config_entry_test.cc ssh/pools_test.cc)

@@ -11,6 +11,7 @@
 #include "resources/machines.h"
 #include "targets/clusters/cluster_target.h"
 #include "targets/gcp/facts.h"
+#include "targets/kubernetes/require_kubectl.h"
 
 namespace muster::resources::gcp {
 namespace {
@@ -164,7 +165,7 @@ class GkeCluster final : public GkeAdapter {
 
   Result<> make(const Resource& cluster, const std::optional<Sighting>& seen) const override {
     const Project project = TRY(project_of(cluster));
-    if (!find_program("kubectl", env())) return fail("`kubectl` is not on the PATH", "install it");
+    TRY(targets::kubernetes::require_kubectl(env()));
     if (!seen) TRY(create(project, cluster));
     const Document found = TRY(find_cluster(cluster, name_of(cluster))).value_or(Document{});
     if (seen && !is_ours(seen->owner)) {

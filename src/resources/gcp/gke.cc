@@ -8,6 +8,7 @@
 #include "clouds/calls.h"
 #include "resources/scene.h"
 #include "spec/characters.h"
+#include "targets/kubernetes/require_kubectl.h"
 #include "targets/rented/labels.h"
 
 namespace muster::resources::gcp {
@@ -64,7 +65,7 @@ std::vector<std::string> default_scopes() {
 Result<std::unique_ptr<Door>> Door::open(const Scene& scene, const Project& project,
                                          const Document& cluster) {
   const Environment& env = scene.context().env;
-  if (!find_program("kubectl", env)) return fail("`kubectl` is not on the PATH", "install it");
+  TRY(targets::kubernetes::require_kubectl(env));
   const std::string token = TRY(project.session->token()).text;
   const std::string config = fmt::format(
       R"({{"apiVersion":"v1","kind":"Config","current-context":"a",)"
@@ -128,7 +129,7 @@ Result<std::vector<Document>> GkeAdapter::list_clusters(const Resource& pattern)
 }
 
 Result<> GkeAdapter::add_context(const Resource& resource, const ClusterName& name) const {
-  if (!find_program("kubectl", env())) return fail("`kubectl` is not on the PATH", "install it");
+  TRY(targets::kubernetes::require_kubectl(env()));
   const Document cluster = TRY(find_cluster(resource, name)).value_or(Document{});
   const std::scoped_lock lock(kubeconfig_mutex);
   const Kubectl kubectl({}, env());

@@ -1,15 +1,13 @@
 #include "targets/azure/azure_target.h"
 
-#include <set>
-
 #include <fmt/core.h>
 
 #include "base/text.h"
 #include "clouds/azure/prices.h"
 #include "spec/characters.h"
 #include "storage/bucket_uri.h"
-#include "storage/local_files.h"
 #include "targets/azure/permissions.h"
+#include "targets/rented/accounts.h"
 #include "targets/rented/preparing.h"
 
 namespace muster::targets::azure {
@@ -124,25 +122,11 @@ std::string AzureTarget::policy(std::span<const spec::Place> places) const {
 }
 
 Inventory AzureTarget::inventory() const {
-  const std::vector<std::string> used = storage::names_in(folder_ / "subscriptions");
-  std::set<std::string> ids(used.begin(), used.end());
-  const Result<Subscription> usual = subscription_for({});
-  if (usual) ids.insert(usual->id);
-  if (ids.empty()) return {.problems = {usual.error()}};
-
-  Inventory all;
-  for (const std::string& id : ids) {
-    auto found =
-        subscription(id).and_then([&](const Subscription& each) { return belongings(each); });
-    if (!found) found = Inventory{.problems = {found.error()}};
-    std::ranges::copy_if(found->resources, std::back_inserter(all.resources),
-                         [](const Resource& resource) { return !resource.lease.empty(); });
-    for (Error& problem : found->problems) {
-      problem.what.insert(0, fmt::format("in {}, ", id));
-      all.problems.push_back(std::move(problem));
-    }
-  }
-  return all;
+  const auto usual = subscription_for({}).map([](const Subscription& own) { return own.id; });
+  return rented::inventory_of_accounts(usual, folder_ / "subscriptions",
+                                       [&](const std::string& id) -> Result<Inventory> {
+                                         return belongings(TRY(subscription(id)));
+                                       });
 }
 
 Result<> AzureTarget::remove(const Resource& resource) const {

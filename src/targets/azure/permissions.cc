@@ -8,16 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "targets/rented/permissions.h"
 
 namespace muster::targets::azure {
 namespace {
 
-struct Need {
-  std::string_view target;  ///< Empty for both.
-  std::string_view resource;
-  std::string_view verbs;
-  bool is_vital = false;  ///< The rest serve only some jobs, or may be granted on one resource.
-};
+using rented::Need;
+using rented::Permission;
 
 constexpr auto needs = std::to_array<Need>({
     {"", "Microsoft.Resources/subscriptions", "read"},
@@ -62,17 +59,8 @@ constexpr auto needs = std::to_array<Need>({
     {"azureml", "Microsoft.Network/virtualNetworks", "read join/action subnets/join/action"},
 });
 
-/// Each with whether it is vital.
-std::vector<std::pair<std::string, bool>> actions_for(std::span<const spec::Place> places) {
-  std::vector<std::pair<std::string, bool>> actions;
-  for (const Need& need : needs) {
-    const bool is_needed =
-        need.target.empty() || std::ranges::count(places, need.target, &spec::Place::target) > 0;
-    for (const std::string_view verb : split(need.verbs, ' ')) {
-      if (is_needed) actions.emplace_back(fmt::format("{}/{}", need.resource, verb), need.is_vital);
-    }
-  }
-  return actions;
+std::vector<Permission> actions_for(std::span<const spec::Place> places) {
+  return rented::permissions_for(needs, places, '/');
 }
 
 bool is_among(const std::string& action, const Document& patterns) {
@@ -120,7 +108,7 @@ Result<bool> identity_may(const Subscription& subscription, const std::string& i
 
 std::string role_for(std::span<const spec::Place> places, std::string_view subscription) {
   nlohmann::ordered_json role{{"Name", "Muster user"}, {"Description", "Runs jobs with Muster."}};
-  for (const auto& action : actions_for(places)) role["Actions"].push_back(action.first);
+  for (const Permission& action : actions_for(places)) role["Actions"].push_back(action.name);
   role["AssignableScopes"] = {fmt::format("/subscriptions/{}", subscription)};
   return role.dump(2, ' ', false, nlohmann::json::error_handler_t::replace);
 }
@@ -128,19 +116,9 @@ std::string role_for(std::span<const spec::Place> places, std::string_view subsc
 Result<Finding> examine_permissions(const Subscription& subscription, const std::string& scope,
                                     const spec::Place& place) {
   const std::vector<Document> roles = TRY(own_roles(subscription, scope));
-  std::vector<std::string> lacking;
-  Finding finding{
-      .health = Health::warning,
-      .hint = fmt::format("`muster doctor {} --policy` prints a role with what is needed",
-                          place.target)};
-  for (const auto& need : actions_for({&place, 1})) {
-    if (allow(roles, need.first)) continue;
-    lacking.push_back(need.first);
-    if (need.second) finding.health = Health::error;
-  }
-  if (lacking.empty()) return Finding{.detail = "all that Muster needs is allowed"};
-  finding.detail = "not allowed: " + join(lacking, ", ");
-  return finding;
+  std::vector<Permission> lacking = actions_for({&place, 1});
+  std::erase_if(lacking, [&](const Permission& each) { return allow(roles, each.name); });
+  return rented::finding_on_lack(lacking, place);
 }
 
 }  // namespace muster::targets::azure

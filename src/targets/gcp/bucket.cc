@@ -5,6 +5,7 @@
 
 #include "base/crypto.h"
 #include "base/utc.h"
+#include "clouds/calls.h"
 #include "net/retry.h"
 #include "spec/characters.h"
 
@@ -46,8 +47,7 @@ Result<std::vector<rented::StoredObject>> Bucket::list(const std::string& prefix
             .query = {{"prefix", prefix}}};
   if (!after.empty()) call.query.emplace_back("startOffset", after);
   std::vector<rented::StoredObject> objects;
-  // A page may be empty and still have a next.
-  for (std::string token; objects.empty();) {
+  TRY(clouds::read_pages([&](const std::string& token) -> Result<std::string> {
     Call next = call;
     if (!token.empty()) next.query.emplace_back("pageToken", token);
     const Document page = TRY(project_.session->send(next));
@@ -56,8 +56,8 @@ Result<std::vector<rented::StoredObject>> Bucket::list(const std::string& prefix
         objects.push_back({item["name"].text, parse_timestamp(item["updated"].text)});
       }
     }
-    if (std::exchange(token, page["nextPageToken"].text) == token || token.empty()) break;
-  }
+    return objects.empty() ? page["nextPageToken"].text : "";
+  }));
   return objects;
 }
 

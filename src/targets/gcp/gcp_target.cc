@@ -9,10 +9,10 @@
 #include "spec/characters.h"
 #include "storage/bucket_uri.h"
 #include "storage/buckets.h"
-#include "storage/local_files.h"
 #include "targets/gcp/facts.h"
 #include "targets/gcp/permissions.h"
 #include "targets/gcp/vertex/packages.h"
+#include "targets/rented/accounts.h"
 #include "targets/rented/preparing.h"
 
 namespace muster::targets::gcp {
@@ -145,24 +145,11 @@ std::string GcpTarget::policy(std::span<const spec::Place> places) const {
 }
 
 Inventory GcpTarget::inventory() const {
-  const std::vector<std::string> used = storage::names_in(folder_ / "projects");
-  std::set<std::string> ids(used.begin(), used.end());
-  const Result<Project> usual = project(options_of({}).one("project"));
-  if (usual) ids.insert(usual->id);
-  if (ids.empty()) return {.problems = {usual.error()}};
-
-  Inventory all;
-  for (const std::string& id : ids) {
-    const Result<Project> each = project(id);
-    Inventory part = each ? inventory_of(*each) : Inventory{.problems = {each.error()}};
-    std::ranges::copy_if(part.resources, std::back_inserter(all.resources),
-                         [](const Resource& resource) { return !resource.lease.empty(); });
-    for (Error& problem : part.problems) {
-      problem.what.insert(0, fmt::format("in {}, ", id));
-      all.problems.push_back(std::move(problem));
-    }
-  }
-  return all;
+  const auto usual =
+      project(options_of({}).one("project")).map([](const Project& own) { return own.id; });
+  return rented::inventory_of_accounts(
+      usual, folder_ / "projects",
+      [&](const std::string& id) -> Result<Inventory> { return inventory_of(TRY(project(id))); });
 }
 
 Result<> GcpTarget::remove(const Resource& resource) const {

@@ -1,21 +1,18 @@
 #include "targets/gcp/permissions.h"
 
+#include <algorithm>
 #include <array>
-#include <map>
 
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "targets/rented/permissions.h"
 
 namespace muster::targets::gcp {
 namespace {
 
-struct Need {
-  std::string_view target;  ///< Empty for both.
-  std::string_view resource;
-  std::string_view verbs;
-  bool is_vital = false;  ///< The rest serve only some jobs, or may be granted on one resource.
-};
+using rented::Need;
+using rented::Permission;
 
 constexpr auto needs = std::to_array<Need>({
     {"", "iam.serviceAccounts", "actAs"},
@@ -45,25 +42,17 @@ constexpr auto needs = std::to_array<Need>({
     {"vertex", "serviceusage.quotas", "get"},
 });
 
-/// Each with whether it is vital.
-std::map<std::string, bool> permissions_for(std::span<const spec::Place> places) {
-  std::map<std::string, bool> permissions;
-  for (const Need& need : needs) {
-    if (!need.target.empty() &&
-        std::ranges::count(places, need.target, &spec::Place::target) == 0) {
-      continue;
-    }
-    for (const std::string_view verb : split(need.verbs, ' ')) {
-      permissions[fmt::format("{}.{}", need.resource, verb)] = need.is_vital;
-    }
-  }
+/// In the order of their names.
+std::vector<Permission> permissions_for(std::span<const spec::Place> places) {
+  std::vector<Permission> permissions = rented::permissions_for(needs, places, '.');
+  std::ranges::sort(permissions, {}, &Permission::name);
   return permissions;
 }
 
-std::string as_strings(const std::map<std::string, bool>& permissions, std::string_view separator) {
+std::string as_strings(std::span<const Permission> permissions, std::string_view separator) {
   std::vector<std::string> quoted;
   quoted.reserve(permissions.size());
-  for (const auto& entry : permissions) quoted.push_back(net::json_string(entry.first));
+  for (const Permission& each : permissions) quoted.push_back(net::json_string(each.name));
   return join(quoted, separator);
 }
 
@@ -81,9 +70,7 @@ std::string role_for(std::span<const spec::Place> places) {
 }
 
 Result<Finding> examine_permissions(const Project& project, const spec::Place& place) {
-  const std::string hint =
-      fmt::format("`muster doctor {} --policy` prints a role with what is needed", place.target);
-  std::map<std::string, bool> lacking = permissions_for({&place, 1});
+  std::vector<Permission> lacking = permissions_for({&place, 1});
   const auto granted = project.session->send(
       {.api = clouds::gcp::resource_manager,
        .action = "projects.testIamPermissions",
@@ -92,17 +79,13 @@ Result<Finding> examine_permissions(const Project& project, const spec::Place& p
        .body = fmt::format(R"({{"permissions":[{}]}})", as_strings(lacking, ","))});
   if (!granted) {
     const Error& why = granted.error();
-    return fail("they cannot be checked: " + why.what, why.hint.empty() ? hint : why.hint);
+    return fail("they cannot be checked: " + why.what,
+                why.hint.empty() ? rented::role_hint(place) : why.hint);
   }
-  for (const Document& each : (*granted)["permissions"].children) lacking.erase(each.text);
-  if (lacking.empty()) return Finding{.detail = "all that Muster needs is allowed"};
-
-  Finding finding{.health = Health::warning, .hint = hint};
-  for (const auto& [permission, is_vital] : lacking) {
-    finding.detail += (finding.detail.empty() ? "not allowed: " : ", ") + permission;
-    if (is_vital) finding.health = Health::error;
-  }
-  return finding;
+  std::erase_if(lacking, [&](const Permission& each) {
+    return std::ranges::count((*granted)["permissions"].children, each.name, &Document::text) > 0;
+  });
+  return rented::finding_on_lack(lacking, place);
 }
 
 }  // namespace muster::targets::gcp

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/codec.h"
-#include "base/crypto.h"
 #include "base/text.h"
 #include "base/utc.h"
 #include "targets/hosts/at_once.h"
@@ -13,6 +12,7 @@
 #include "targets/kubernetes/manifests.h"
 #include "targets/kubernetes/nodes.h"
 #include "targets/kubernetes/pods.h"
+#include "targets/kubernetes/pull_login.h"
 #include "targets/rented/labels.h"
 #include "targets/rented/rented_target.h"
 
@@ -28,14 +28,6 @@ constexpr const char* entry_text =
 /// The size shows a copy that broke off. Takes the agent's path and its size.
 constexpr const char* install_line =
     R"([ -x "$0" ] && exec cat >/dev/null; cat >"$0.new" && [ $(wc -c <"$0.new") -eq "$1" ] && chmod 755 "$0.new" && mv "$0.new" "$0")";
-
-std::string registry_of(const std::string& image) {
-  const std::size_t slash = image.find('/');
-  return slash != std::string::npos &&
-                 (image.find_first_of(".:") < slash || image.starts_with("localhost/"))
-             ? image.substr(0, slash)
-             : "https://index.docker.io/v1/";
-}
 
 Result<> install_agent(const Kubectl& kubectl, const std::string& pod) {
   const fs::path agent = TRY(hosts::own_agent());
@@ -99,11 +91,9 @@ Result<> Gang::create(const Launch& launch, const Options& options) const {
   std::vector<Json> owned;
   owned.push_back(objects.service());
   if (const auto& image = launch.assignment.image; launch.job.registry_auth && image) {
-    const Json login{{"auths",
-                      {{registry_of(image->name),
-                        {{"auth", to_base64(image->username + ":" + image->password)}}}}}};
+    const std::string login = pull_login(image->name, image->username, image->password);
     owned.push_back(
-        objects.secret("kubernetes.io/dockerconfigjson", {{".dockerconfigjson", login.dump()}}));
+        objects.secret("kubernetes.io/dockerconfigjson", {{".dockerconfigjson", login}}));
   }
   for (Json& each : owned) {
     each["metadata"]["ownerReferences"] = Json::array({owner});

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "targets/clusters/cluster_target.h"
+#include "targets/kubernetes/require_kubectl.h"
 
 namespace muster::targets::kubernetes {
 namespace {
@@ -14,7 +15,7 @@ constexpr Millis patience = std::chrono::minutes(2);
 }  // namespace
 
 Result<Kubectl> Kubectl::pinned() const {
-  if (!find_program("kubectl", env_)) return fail("`kubectl` is not on the PATH", "install it");
+  TRY(require_kubectl(env_));
   const Document config = TRY(net::parse_json(TRY(run({"config", "view", "--output=json"}))));
   Scope scope = scope_;
   if (scope.context.empty()) scope.context = config["current-context"].text;

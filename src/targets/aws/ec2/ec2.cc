@@ -16,6 +16,7 @@
 #include "targets/aws/facts.h"
 #include "targets/aws/roles.h"
 #include "targets/rented/machine_target.h"
+#include "targets/rented/rented_kind.h"
 
 namespace muster::targets::aws::ec2 {
 namespace {
@@ -274,21 +275,8 @@ constexpr std::array<Option, 11> options{{
     {"user", rented::read_user},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<Ec2Target>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "ec2",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "aws",
-                          .options = options};
+constinit const Kind kind = rented::rented_kind<Ec2Target, kind, facts>("ec2", "aws", options);
 
 }  // namespace muster::targets::aws::ec2

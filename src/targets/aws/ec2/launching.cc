@@ -1,3 +1,5 @@
+#include "targets/rented/launching.h"
+
 #include <fmt/core.h>
 
 #include "base/codec.h"
@@ -23,7 +25,6 @@ using rented::knocking_pause;
 /// How long EC2 may fail to see a role or a group that was just made.
 constexpr Millis propagation_patience = 2min;
 constexpr Millis listing_pause = 2s;
-constexpr Millis check_period = 15s;
 
 bool is_too_new(const Error& error) {
   const bool names_profile = to_lower(error.what).find("instance profile") != std::string::npos;
@@ -55,10 +56,7 @@ class Launching {
     if (record_.batch) return record_.batch->ids.empty() ? launch() : await_running();
     if (rented::are_outdated(record_.tags, lease_.tags)) TRY(retag());
 
-    std::vector<int> serials;
-    for (const Machine& machine : lease_.machines) {
-      if (machine.id.empty()) serials.push_back(machine.serial);
-    }
+    std::vector<int> serials = rented::vacant_serials(lease_);
     return serials.empty() ? await_ssh() : order(std::move(serials));
   }
 
@@ -219,9 +217,7 @@ class Launching {
     }
     record_.refusal = as_refusal(why);
     if (lacks_capacity) {
-      record_.refusal->what =
-          fmt::format("no capacity for {} {}{}", serials.size(), lease_.place.rental->instance_type,
-                      lease_.place.rental->spot ? " on spot" : "");
+      record_.refusal->what = "no capacity for " + rented::machines_wanted(lease_, serials.size());
     }
     return tenancy_.progress(record_.refusal->what);
   }
@@ -299,22 +295,17 @@ class Launching {
 
   bool is_late() const { return tenancy_.now() > *record_.launched_at + boot_patience; }
 
+  Result<> check_alive(const std::vector<std::string>& ids) const {
+    for (const Instance& each : TRY(list_instances(region_, belonging_to(lease_)))) {
+      if (!each.is_alive() && std::ranges::count(ids, each.id) > 0)
+        return Unexpected(ended_early(each));
+    }
+    return {};
+  }
+
   Result<Progress> await_ssh() {
-    const auto [silent, why] = tenancy_.logins.greet(lease_);
-    if (silent.empty()) return tenancy_.progress("");
-    if (is_late()) {
-      return rented::no_login(why, "an `ami` must run cloud-init");
-    }
-    if (tenancy_.now() >= *record_.checked_at + check_period) {
-      for (const Instance& each : TRY(list_instances(region_, belonging_to(lease_)))) {
-        if (!each.is_alive() && std::ranges::count(silent, each.id) > 0) {
-          return Unexpected(ended_early(each));
-        }
-      }
-      std::ignore = follow_user(tenancy_);
-      record_.checked_at = tenancy_.now();
-    }
-    return tenancy_.progress("waiting for the machines to boot", knocking_pause);
+    return rented::await_logins(tenancy_, region_.session->world(), "an `ami` must run cloud-init",
+                                [this](const auto& ids) { return check_alive(ids); });
   }
 
   Tenancy& tenancy_;

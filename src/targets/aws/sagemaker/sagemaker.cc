@@ -17,6 +17,7 @@
 #include "targets/aws/sagemaker/submitting.h"
 #include "targets/aws/sagemaker/training_job.h"
 #include "targets/rented/handover.h"
+#include "targets/rented/rented_kind.h"
 #include "targets/rented/service_target.h"
 
 namespace muster::targets::aws::sagemaker {
@@ -222,21 +223,9 @@ constexpr std::array<Option, 6> options{{
     {"wait", rented::read_wait},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<SageMakerTarget>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "sagemaker",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "aws",
-                          .options = options};
+constinit const Kind kind =
+    rented::rented_kind<SageMakerTarget, kind, facts>("sagemaker", "aws", options);
 
 }  // namespace muster::targets::aws::sagemaker

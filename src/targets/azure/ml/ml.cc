@@ -14,6 +14,7 @@
 #include "targets/azure/quota.h"
 #include "targets/rented/handover.h"
 #include "targets/rented/labels.h"
+#include "targets/rented/rented_kind.h"
 #include "targets/rented/service_target.h"
 
 namespace muster::targets::azure::ml {
@@ -273,21 +274,8 @@ constexpr std::array<Option, 9> options{{
      [](const spec::Field& field) { return read_name(field, "", "-_", "ml-workspace"); }},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<MlTarget>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "azureml",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "azure",
-                          .options = options};
+constinit const Kind kind = rented::rented_kind<MlTarget, kind, facts>("azureml", "azure", options);
 
 }  // namespace muster::targets::azure::ml

@@ -1,3 +1,5 @@
+#include "targets/rented/launching.h"
+
 #include <fmt/core.h>
 
 #include "base/codec.h"
@@ -20,7 +22,6 @@ constexpr const char* boot_text =
 
 constexpr Millis operation_pause = 500ms;
 constexpr Millis listing_pause = 2s;
-constexpr Millis check_period = 15s;
 /// On a pool's machines, each run brings its own passes.
 constexpr Millis pool_life = std::chrono::years(100);
 
@@ -114,9 +115,7 @@ class Launching {
   std::string asking() const { return fmt::format("asking for {}", machines_wanted()); }
 
   std::string machines_wanted() const {
-    const spec::Rental& rental = *lease_.place.rental;
-    return fmt::format("{} {}{}", std::ranges::count(lease_.machines, "", &Machine::id),
-                       rental.instance_type, rental.spot ? " on spot" : "");
+    return rented::machines_wanted(lease_, rented::vacant_serials(lease_).size());
   }
 
   Result<Call> first_order() const {
@@ -185,20 +184,19 @@ class Launching {
 
   bool is_late() const { return subscription_.now() > *record_.launched_at + boot_patience; }
 
-  Result<Progress> await_ssh() {
-    const auto [silent, why] = tenancy_.logins.greet(lease_);
-    if (silent.empty()) return tenancy_.progress("");
-    if (is_late()) return rented::no_login(why, "a `boot_image` must have cloud-init");
-    if (subscription_.now() >= *record_.checked_at + check_period) {
-      const std::vector<Instance> listed = TRY(instances());
-      for (const std::string& name : silent) {
-        const auto found = std::ranges::find(listed, name, &Instance::name);
-        if (found == listed.end() || found->state == State::ended) return ended_early();
-      }
-      std::ignore = follow_user(tenancy_);
-      record_.checked_at = subscription_.now();
+  Result<> check_alive(const std::vector<std::string>& ids) const {
+    const std::vector<Instance> listed = TRY(instances());
+    for (const std::string& name : ids) {
+      const auto found = std::ranges::find(listed, name, &Instance::name);
+      if (found == listed.end() || found->state == State::ended) return ended_early();
     }
-    return tenancy_.progress("waiting for the machines to boot", rented::knocking_pause);
+    return {};
+  }
+
+  Result<Progress> await_ssh() {
+    return rented::await_logins(tenancy_, subscription_.session->world(),
+                                "a `boot_image` must have cloud-init",
+                                [this](const auto& ids) { return check_alive(ids); });
   }
 
   Tenancy& tenancy_;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "clouds/calls.h"
 #include "targets/azure/quota.h"
+#include "targets/rented/own_range.h"
 #include "targets/rented/settings.h"
 
 namespace muster::targets::azure::vm {
@@ -96,9 +97,8 @@ Result<Site> find_site(const Subscription& subscription, const Lease& lease, con
 }
 
 Result<std::string> own_range(const Subscription& subscription) {
-  const std::string named = subscription.session->settings().variable("MUSTER_CHECKIP_URL");
-  const std::string url = named.empty() ? facts().text("own_address_url") : named;
-  return TRY(clouds::own_address(subscription.session->world(), url)) + "/32";
+  const apis::Session& session = *subscription.session;
+  return rented::own_range(session.world(), session.settings().env(), facts());
 }
 
 }  // namespace muster::targets::azure::vm

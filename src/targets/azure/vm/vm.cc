@@ -13,6 +13,7 @@
 #include "targets/azure/vm/tenancy.h"
 #include "targets/rented/labels.h"
 #include "targets/rented/machine_target.h"
+#include "targets/rented/rented_kind.h"
 
 namespace muster::targets::azure::vm {
 namespace {
@@ -268,21 +269,9 @@ constexpr std::array<Option, 9> options{{
     {"user", rented::read_user},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<VmTarget>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "azure-vm",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "azure",
-                          .options = options};
+constinit const Kind kind =
+    rented::rented_kind<VmTarget, kind, facts>("azure-vm", "azure", options);
 
 }  // namespace muster::targets::azure::vm

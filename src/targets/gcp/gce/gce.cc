@@ -15,6 +15,7 @@
 #include "targets/gcp/gce/tenancy.h"
 #include "targets/gcp/prices.h"
 #include "targets/rented/machine_target.h"
+#include "targets/rented/rented_kind.h"
 
 namespace muster::targets::gcp::gce {
 namespace {
@@ -242,21 +243,8 @@ constexpr std::array<Option, 14> options{{
     {"wait", rented::read_wait},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<GceTarget>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "gce",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "gcp",
-                          .options = options};
+constinit const Kind kind = rented::rented_kind<GceTarget, kind, facts>("gce", "gcp", options);
 
 }  // namespace muster::targets::gcp::gce

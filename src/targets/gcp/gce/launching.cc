@@ -1,3 +1,5 @@
+#include "targets/rented/launching.h"
+
 #include <fmt/core.h>
 
 #include "base/codec.h"
@@ -15,12 +17,10 @@ namespace {
 
 using namespace std::chrono_literals;
 using rented::boot_patience;
-using rented::knocking_pause;
 
 constexpr Millis operation_pause = 500ms;
 constexpr Millis listing_pause = 2s;
 constexpr Millis listing_patience = 20s;
-constexpr Millis check_period = 15s;
 constexpr int most_retries = 30;
 
 Unexpected ended_early() { return fail(Remedy::try_elsewhere, "a machine ended as it started"); }
@@ -51,10 +51,7 @@ class Launching {
       return tenancy_.progress("telling the machines their expiry", operation_pause);
     }
 
-    std::vector<int> serials;
-    for (const Machine& machine : lease_.machines) {
-      if (machine.id.empty()) serials.push_back(machine.serial);
-    }
+    std::vector<int> serials = rented::vacant_serials(lease_);
     return serials.empty() ? await_ssh() : order(std::move(serials));
   }
 
@@ -139,13 +136,9 @@ class Launching {
     return tenancy_.unbilled(asking());
   }
 
-  std::string machines_wanted(std::size_t count) const {
-    const spec::Rental& rental = *lease_.place.rental;
-    return fmt::format("{} {}{}", count, rental.instance_type, rental.spot ? " on spot" : "");
-  }
-
   std::string asking() const {
-    return fmt::format("asking for {} in {}", machines_wanted(record_.batch->serials.size()),
+    return fmt::format("asking for {} in {}",
+                       rented::machines_wanted(lease_, record_.batch->serials.size()),
                        site_.zone());
   }
 
@@ -205,7 +198,8 @@ class Launching {
       site_.zones.erase(site_.zones.begin());
       return begin_batch(std::move(serials));
     }
-    if (lacks_capacity) why.what = "no capacity for " + machines_wanted(serials.size());
+    if (lacks_capacity)
+      why.what = "no capacity for " + rented::machines_wanted(lease_, serials.size());
     why.remedy = Remedy::try_elsewhere;
     record_.refusal = why;
     return tenancy_.unbilled(why.what);
@@ -261,22 +255,19 @@ class Launching {
 
   bool is_late() const { return project_.now() > *record_.launched_at + boot_patience; }
 
+  Result<> check_alive(const std::vector<std::string>& ids) const {
+    const std::vector<Instance> listed = TRY(instances());
+    for (const std::string& name : ids) {
+      const auto found = std::ranges::find(listed, name, &Instance::name);
+      if (found == listed.end() || !found->is_alive()) return ended_early();
+    }
+    return {};
+  }
+
   Result<Progress> await_ssh() {
-    const auto [silent, why] = tenancy_.logins.greet(lease_);
-    if (silent.empty()) return tenancy_.progress("");
-    if (is_late()) {
-      return rented::no_login(why, "a `boot_image` must run startup scripts");
-    }
-    if (project_.now() >= *record_.checked_at + check_period) {
-      const std::vector<Instance> listed = TRY(instances());
-      for (const std::string& name : silent) {
-        const auto found = std::ranges::find(listed, name, &Instance::name);
-        if (found == listed.end() || !found->is_alive()) return ended_early();
-      }
-      std::ignore = follow_user(tenancy_);
-      record_.checked_at = project_.now();
-    }
-    return tenancy_.progress("waiting for the machines to boot", knocking_pause);
+    return rented::await_logins(tenancy_, project_.session->world(),
+                                "a `boot_image` must run startup scripts",
+                                [this](const auto& ids) { return check_alive(ids); });
   }
 
   Tenancy& tenancy_;

@@ -12,6 +12,7 @@
 #include "targets/gcp/gce/operations.h"
 #include "targets/gcp/gce/quota.h"
 #include "targets/gcp/gcp_target.h"
+#include "targets/rented/own_range.h"
 
 namespace muster::targets::gcp::gce {
 namespace {
@@ -251,10 +252,7 @@ Site example_site(const std::string& project, const Lease& lease, const spec::Jo
 }
 
 Result<std::string> own_range(const Project& project, const Environment& env) {
-  const std::string named = value_of(env, "MUSTER_CHECKIP_URL");
-  return TRY(clouds::own_address(project.session->world(),
-                                 named.empty() ? facts().text("own_address_url") : named)) +
-         "/32";
+  return rented::own_range(project.session->world(), env, facts());
 }
 
 }  // namespace muster::targets::gcp::gce

@@ -17,6 +17,7 @@
 #include "targets/gcp/vertex/stint.h"
 #include "targets/hosts/at_once.h"
 #include "targets/rented/handover.h"
+#include "targets/rented/rented_kind.h"
 #include "targets/rented/service_target.h"
 
 namespace muster::targets::gcp::vertex {
@@ -208,21 +209,9 @@ constexpr std::array<Option, 8> options{{
     {"wait", rented::read_wait},
 }};
 
-Result<std::vector<spec::Place>> places(const Setting& setting) {
-  return rented::used_places(kind, setting);
-}
-
-Result<std::shared_ptr<const Target>> open(const spec::Place& place, const Setting& setting) {
-  return rented::open_as<VertexTarget>(kind, facts(), place, setting);
-}
-
 }  // namespace
 
-constinit const Kind kind{.name = "vertex",
-                          .has_config = true,
-                          .places = places,
-                          .open = open,
-                          .cloud = "gcp",
-                          .options = options};
+constinit const Kind kind =
+    rented::rented_kind<VertexTarget, kind, facts>("vertex", "gcp", options);
 
 }  // namespace muster::targets::gcp::vertex
