@@ -23,6 +23,7 @@
 #include "targets/kubernetes/kubectl.h"
 #include "targets/kubernetes/kubernetes.h"
 #include "targets/kubernetes/manifests.h"
+#include "targets/kubernetes/pull_login.h"
 #include "targets/registry.h"
 #include "targets/rented/rented_target.h"
 
@@ -178,10 +179,8 @@ class Deployments final : public Platform {
     TRY(own.create(objects.token_secret(random_token(40)).dump()));
     TRY(put(own, objects.version_secret(variables)));
     if (const std::string user = service.setting("username"); !user.empty()) {
-      const std::string login =
-          to_base64(user + ":" + value_of(env, service.setting("password_env")));
-      const Json config{{"auths", {{clouds::ImageName::parse(image).registry, {{"auth", login}}}}}};
-      TRY(put(own, objects.pull_secret(config.dump())));
+      const std::string password = value_of(env, service.setting("password_env"));
+      TRY(put(own, objects.pull_secret(k8s::pull_login(image, user, password))));
     }
     TRY(put(own, objects.deployment(image)));
     return await_ready(service, wanted.version, wanted.scale.replicas.least);
