@@ -1,7 +1,8 @@
 muster_library(resources
   SOURCES adapter.cc execution.cc file.cc machines.cc plan.cc records.cc references.cc scene.cc
           survey.cc
-          aws/autoscaling.cc aws/bucket.cc aws/endpoint.cc aws/machines.cc aws/registry.cc
+          aws/autoscaling.cc aws/bucket.cc aws/endpoint.cc aws/hosting.cc aws/machines.cc
+          aws/models.cc aws/registry.cc aws/variants.cc
           azure/autoscale.cc azure/azure_adapter.cc azure/bucket.cc azure/compute.cc
           azure/endpoint.cc azure/machines.cc azure/registry.cc azure/workspaces.cc
           fleets/machine_image.cc fleets/machine_pool.cc fleets/service.cc
