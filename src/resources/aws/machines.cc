@@ -107,30 +107,22 @@ class Ami final : public fleets::MachineImageAdapter<AwsAdapter> {
 
 }  // namespace
 
-constinit const Kind ami{
-    .name = "image",
-    .service = "ec2",
-    .cloud = "aws",
-    .example = "ec2/us-east-1",
-    .fields =
-        "ami bucket disk env from gpus instance_profile instance_type job jump_host "
-        "public_address security_groups setup ssh_from subnet user version workdir",
-    .fixed = "recipe",
-    .can_be_retagged = false,
-    .open = open_as<Ami>};
+constinit const Kind ami = fleets::image_kind(
+    {.service = "ec2",
+     .cloud = "aws",
+     .example = "ec2/us-east-1",
+     .fields = "ami bucket disk env from gpus instance_profile instance_type job jump_host "
+               "public_address security_groups setup ssh_from subnet user version workdir",
+     .open = open_as<Ami>});
 
-constinit const Kind machine_pool{
-    .name = "pool",
-    .service = "ec2",
-    .cloud = "aws",
-    .example = "ec2/us-east-1",
-    .fields =
-        "ami bucket disk gpus idle image instance_profile instance_type jump_host nodes "
-        "placement_group public_address reservation security_groups spot ssh_from subnet user",
-    .refers_to = "image",
-    .changeable = "idle leftovers nodes standing",
-    .can_be_retagged = false,
-    .may_have_zone = true,
-    .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};
+constinit const Kind machine_pool = fleets::pool_kind<service>(
+    {.service = "ec2",
+     .cloud = "aws",
+     .example = "ec2/us-east-1",
+     .fields =
+         "ami bucket disk gpus idle image instance_profile instance_type jump_host nodes "
+         "placement_group public_address reservation security_groups spot ssh_from subnet user",
+     .refers_to = "image",
+     .may_have_zone = true});
 
 }  // namespace muster::resources::aws

@@ -16,7 +16,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr fleets::Service service{.target = targets::azure::vm::kind,
                                   .image_option = "boot_image",
-                                  .account_option = "subscription"};
+                                  .account_option = "subscription",
+                                  .group_field = "resource_group"};
 /// Disks and snapshots have versions of their own.
 constexpr apis::Api disks{apis::compute.provider, "2024-03-02"};
 
@@ -105,29 +106,21 @@ class ManagedImage final : public fleets::MachineImageAdapter<AzureAdapter> {
 
 }  // namespace
 
-constinit const Kind managed_image{
-    .name = "image",
-    .service = "azure-vm",
-    .cloud = "azure",
-    .example = "azure-vm/eastus",
-    .fields =
-        "boot_image bucket disk env from gpus identity instance_type job jump_host "
-        "public_address resource_group setup ssh_from subnet subscription user version workdir",
-    .fixed = "recipe",
-    .can_be_retagged = false,
-    .open = open_as<ManagedImage>};
+constinit const Kind managed_image = fleets::image_kind(
+    {.service = "azure-vm",
+     .cloud = "azure",
+     .example = "azure-vm/eastus",
+     .fields =
+         "boot_image bucket disk env from gpus identity instance_type job jump_host "
+         "public_address resource_group setup ssh_from subnet subscription user version workdir",
+     .open = open_as<ManagedImage>});
 
-constinit const Kind machine_pool{
-    .name = "pool",
-    .service = "azure-vm",
-    .cloud = "azure",
-    .example = "azure-vm/eastus",
-    .fields =
-        "boot_image bucket disk gpus identity idle image instance_type jump_host nodes "
-        "public_address spot ssh_from subnet subscription user",
-    .refers_to = "image",
-    .changeable = "idle leftovers nodes standing",
-    .can_be_retagged = false,
-    .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};
+constinit const Kind machine_pool = fleets::pool_kind<service>(
+    {.service = "azure-vm",
+     .cloud = "azure",
+     .example = "azure-vm/eastus",
+     .fields = "boot_image bucket disk gpus identity idle image instance_type jump_host nodes "
+               "public_address spot ssh_from subnet subscription user",
+     .refers_to = "image"});
 
 }  // namespace muster::resources::azure

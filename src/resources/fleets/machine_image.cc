@@ -155,8 +155,8 @@ Result<> Bakery::read(const Declaration& declaration, Resource& image) const {
   std::vector<std::string> sources{image.setting("version")};
   if (const auto from = fields.find("from")) {
     TRY(refuse_beside(fields, "from", [&](const std::string& key) {
-      return !spec::is_listed(key, "kind name where from version resource_group") &&
-             key != service_.account_option;
+      return !spec::is_listed(key, "kind name where from version") &&
+             key != service_.account_option && key != service_.group_field;
     }));
     const std::string pool = to_lower(TRY(from->text()));
     if (!pool.starts_with(pool_prefix) || !is_name(pool.substr(pool_prefix.size())))

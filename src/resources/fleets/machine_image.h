@@ -71,4 +71,12 @@ class MachineImageAdapter : public Cloud {
   Bakery bakery_;
 };
 
+/// A `Kind`, with what the machine images of all services have alike.
+constexpr Kind image_kind(Kind kind) {
+  kind.name = "image";
+  kind.fixed = "recipe";
+  kind.can_be_retagged = false;
+  return kind;
+}
+
 }  // namespace muster::resources::fleets

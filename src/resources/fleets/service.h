@@ -12,6 +12,7 @@ struct Service {
   std::string_view image_option;
   std::string_view account_option;  ///< Empty if the credentials alone say whose account it is.
   std::string_view pool_switch;     ///< An option that no job has.
+  std::string_view group_field;     ///< Says where in the account an image lies, if one does.
 };
 
 /// Reads what the machines are to be like: their type, their `disk`, and the keys of a job's block

@@ -83,31 +83,24 @@ class DiskImage final : public fleets::MachineImageAdapter<GcpAdapter> {
 
 }  // namespace
 
-constinit const Kind disk_image{
-    .name = "image",
-    .service = "gce",
-    .cloud = "gcp",
-    .example = "gce/us-central1",
-    .fields =
-        "boot_image bucket disk env from gpus instance_type job jump_host network_tags project "
-        "public_address service_account setup ssh_from subnet user version workdir",
-    .fixed = "recipe",
-    .can_be_retagged = false,
-    .open = open_as<DiskImage>};
+constinit const Kind disk_image = fleets::image_kind(
+    {.service = "gce",
+     .cloud = "gcp",
+     .example = "gce/us-central1",
+     .fields =
+         "boot_image bucket disk env from gpus instance_type job jump_host network_tags project "
+         "public_address service_account setup ssh_from subnet user version workdir",
+     .open = open_as<DiskImage>});
 
-constinit const Kind machine_pool{
-    .name = "pool",
-    .service = "gce",
-    .cloud = "gcp",
-    .example = "gce/us-central1",
-    .fields =
-        "boot_image bucket disk gpus idle image instance_type jump_host managed_group network "
-        "network_tags nodes project public_address reservation service_account spot ssh_from "
-        "subnet user",
-    .refers_to = "image network",
-    .changeable = "idle leftovers nodes standing",
-    .can_be_retagged = false,
-    .may_have_zone = true,
-    .open = [](const Scene& scene) { return fleets::open_pool(scene, service); }};
+constinit const Kind machine_pool = fleets::pool_kind<service>(
+    {.service = "gce",
+     .cloud = "gcp",
+     .example = "gce/us-central1",
+     .fields =
+         "boot_image bucket disk gpus idle image instance_type jump_host managed_group network "
+         "network_tags nodes project public_address reservation service_account spot ssh_from "
+         "subnet user",
+     .refers_to = "image network",
+     .may_have_zone = true});
 
 }  // namespace muster::resources::gcp
