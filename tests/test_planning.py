@@ -82,6 +82,13 @@ def test_an_estimate_or_a_missing_price_never_wins_quietly(muster):
     assert prices[-1] is None
 
 
+def test_a_plan_says_if_its_best_offer_cannot_be_run(muster):
+    job = {"where": "gce", "gpus": ["H200:8", "H100:8"]}
+    (warning,) = plan(muster, **job)["warnings"]
+    assert "a3-ultragpu-8g is not sold on demand" in warning
+    assert plan(muster, **job, gce={"flex_start": True})["warnings"] == []
+
+
 def test_a_job_that_fits_nowhere_is_told_why(muster):
     planned = plan(muster, status=2, where="any", gpus="T4:1", model="llama-3-70b")
     assert planned["candidates"] == []

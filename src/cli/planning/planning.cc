@@ -79,6 +79,9 @@ class Vetting {
     return check_place({target, {}, rental});
   }
 
+  /// Whether the service could run the job on some machine.
+  bool suits(std::string_view target) { return check_place({std::string(target)}).has_value(); }
+
  private:
   Result<> check_place(spec::Place place) {
     const auto [verdict, is_new] =
@@ -156,6 +159,17 @@ Result<> Planning::recall_runs(const Home& home) {
     if (auto measurement = measurement_in(run)) measurements_.push_back(std::move(*measurement));
   }
   return {};
+}
+
+std::optional<Error> doubt_about_best(const Planning& planning, const Planning::Sources& sources) {
+  if (planning.plan().candidates.empty()) return std::nullopt;
+  const catalog::Offer& best = *planning.plan().candidates.front().offer;
+  Vetting vetting(planning.job(), sources);
+  if (best.cloud == nullptr || !vetting.suits(best.target)) return std::nullopt;
+  const Result<> verdict = vetting.check(best);
+  if (verdict) return std::nullopt;
+  return Error{.what = "`run` would pass over the first offer: " + verdict.error().what,
+               .hint = verdict.error().hint};
 }
 
 Result<> check_in_catalog(const spec::Place& place, const spec::Job& job,

@@ -49,6 +49,10 @@ class Planning {
   planner::Plan plan_;
 };
 
+/// A plan ranks all that is listed. This says if `run` would pass over the machine that it ranks
+/// first, as for one that is not sold on demand.
+std::optional<Error> doubt_about_best(const Planning& planning, const Planning::Sources& sources);
+
 /// Refuses a region, machine type or GPU that a cloud does not have.
 Result<> check_in_catalog(const spec::Place& place, const spec::Job& job,
                           const catalog::Catalog& catalog);

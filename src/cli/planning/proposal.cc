@@ -95,6 +95,7 @@ Result<Proposal> Proposal::make(const Arguments& arguments) {
   if (auto doubt = doubt_about_default_time(*planning, TRY(targets::read_config(context)))) {
     warnings.push_back(*doubt);
   }
+  if (auto doubt = doubt_about_best(*planning, sources)) warnings.push_back(*doubt);
   return Proposal{std::move(catalog), std::move(planning), std::move(warnings), top};
 }
 
