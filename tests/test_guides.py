@@ -1,4 +1,4 @@
-"""The guides' commands, as far as they go without an account."""
+"""The guides' commands, as far as they go without an account. test_use_cases.py has the rest."""
 
 import re
 import shlex

@@ -3,6 +3,8 @@
 #   muster plan llama3-8b.yaml --where any
 #   muster run llama3-8b.yaml --where ssh/lab
 #
+# SageMaker pulls only from ECR: for it, push the `image` there, or delete that line for AWS's own.
+#
 # To train on your own text, add `--input data=s3://BUCKET/FOLDER`. Where the model does not fit,
 # `--env CONFIG=llama-offload.json` moves the optimizer and the weights to the hosts' memory.
 name: llama3-8b

@@ -14,6 +14,7 @@ nodes: 2
 gpus: H100:8
 image: nvcr.io/nvidia/pytorch:25.11-py3
 setup: |
+  [ ! -d /opt/Megatron-LM ] || ln -sf /opt/Megatron-LM . # As ../infrastructure/trainer has it.
   [ -d Megatron-LM ] ||
     git clone --depth 1 --branch core_v0.16.1 https://github.com/NVIDIA/Megatron-LM
   make -C Megatron-LM/megatron/core/datasets

@@ -9,5 +9,5 @@ name: trainer
 where: vertex/us-central1
 gpus: L4:1
 vertex: {package: trainer}
-run: python3 -m trainer.task --steps 200
+run: python3 -m trainer.task --steps 200000 # Long enough for `top` to judge the GPU.
 limits: {budget: 5, idle: 10m}

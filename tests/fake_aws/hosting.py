@@ -80,7 +80,7 @@ class Hosting(Serving, SageMaker):
         _valid(name not in self.configs, f"Cannot create already existing configuration {name}.")
         for variant in request["ProductionVariants"]:
             _found(self.models, variant["ModelName"], "model")
-            assert variant["InstanceType"] in ML_TYPES, variant
+            assert variant["InstanceType"] in (*ML_TYPES, "ml.g6e.xlarge"), variant
         self.configs[name] = request["ProductionVariants"]
         return {"EndpointConfigArn": _arn(region, "endpoint-config", name)}
 
@@ -261,6 +261,7 @@ class Hosting(Serving, SageMaker):
                 each["InitialInstanceCount"],
                 arguments=("serve",),
                 files=self._files_of(model, region),
+                on_boot=self.on_boot,
             )
             endpoint.groups[each["VariantName"]] = self._start_group(group)
             fresh[each["VariantName"]] = Variant(group, each["InitialVariantWeight"], group.count)

@@ -153,9 +153,10 @@ class Guest(Machines):
             return new
         host.stack.filter("cloud", new[1])
         if old[0] and old[0] != new[0]:
-            host.stack.ip(f"address delete {old[0]}/24 dev eth0")
+            host.stack.ip(f"address delete {old[0]}/32 dev lo")
         if new[0] and old[0] != new[0]:
-            host.stack.ip(f"address add {new[0]}/24 dev eth0")
+            # A cloud translates it, so eth0 has only the private one. Open MPI relies on that.
+            host.stack.ip(f"address add {new[0]}/32 dev lo")
             self._bed.client.ip(f"neighbor flush to {new[0]}")  # Another host may have had it.
         return new
 

@@ -22,7 +22,8 @@ def main() -> None:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        print(f"step {step}/{steps} loss {loss.item():.5f}")
+        if step in (1, steps) or step % 100 == 0:
+            print(f"step {step}/{steps} loss {loss.item():.5f}")
     torch.save(model.state_dict(), Path(os.environ["MUSTER_OUTPUT_DIR"]) / "model.pt")
 
 
