@@ -14,7 +14,7 @@ from testbed.muster import BINARY
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:12}{measure.__doc__}" for name, measure in BENCHMARKS.items())
+    listing = "\n".join(f"  {name:13}{measure.__doc__}" for name, measure in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description="Measures Muster beside its baselines, in about twelve minutes.",

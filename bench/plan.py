@@ -9,6 +9,7 @@ from bench.units import MB
 class Plan:
     repeats: int  # Of what takes milliseconds.
     slow_repeats: int  # Of what takes up to a second or so.
+    peer_repeats: int  # Of a peer's commands, which take seconds.
     stream_repeats: int
     small_stream_bytes: int
     large_stream_bytes: int
@@ -22,6 +23,7 @@ class Plan:
 FULL = Plan(
     repeats=31,
     slow_repeats=7,
+    peer_repeats=3,
     stream_repeats=3,
     small_stream_bytes=100 * MB,
     large_stream_bytes=1000 * MB,
@@ -35,6 +37,7 @@ FULL = Plan(
 QUICK = Plan(
     repeats=5,
     slow_repeats=1,
+    peer_repeats=1,
     stream_repeats=1,
     small_stream_bytes=10 * MB,
     large_stream_bytes=50 * MB,

@@ -3,9 +3,11 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from bench.units import duration
 
 HEADINGS = ("What", "Muster", "Baseline", "Target", "Result")
 NOT_MEASURED = "not measured"
@@ -22,6 +24,18 @@ class Row:
     def cells(self) -> tuple[str, ...]:
         result = {True: "met", False: "**missed**", None: ""}[self.met]
         return self.what, self.figure, self.baseline, self.target, result
+
+
+def race(what: str, seconds: float, rivals: Mapping[str, float], target: int | None = None) -> Row:
+    """Muster beside the quickest of its rivals. `target` is how many times faster it should be."""
+    speedup = min(rivals.values()) / seconds
+    return Row(
+        what,
+        f"{duration(seconds)} ({speedup:.{1 if speedup < 20 else 0}f} times faster)",
+        "; ".join(f"{name} {duration(each)}" for name, each in rivals.items()),
+        f"{target} times faster" if target else "",
+        speedup >= target if target else None,
+    )
 
 
 def table(rows: Sequence[Row]) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from testbed.commands import clean_environment
+from testbed.commands import Result, clean_environment, run
 
 PATIENCE_SECONDS = 60
 
@@ -49,6 +49,10 @@ class Program:
                 raise
             finally:
                 process.kill()
+
+    def result(self, timeout: float = PATIENCE_SECONDS) -> Result:
+        """Runs the program once, untimed. It must succeed."""
+        return run(*self.command, env=self.env, cwd=self.cwd, timeout=timeout)
 
     def seconds(self) -> float:
         """Runs the program once, and returns how long it took to succeed."""

@@ -21,6 +21,7 @@ from bench.report import Row
 BENCHMARKS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "version": commands.version,
     "peers": peers.side_by_side,
+    "peers-plan": peers.planning,
     "run": commands.run,
     "ssh": ssh.first_instruction,
     "ec2": clouds.first_instruction,

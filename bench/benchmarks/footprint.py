@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-from bench import dstack, procfs
+from bench import procfs
+from bench.peers import dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import agents, fresh_muster, whole_agent

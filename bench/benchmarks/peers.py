@@ -1,20 +1,23 @@
-"""Muster beside SkyPilot and dstack, in all that those can do without a network."""
+"""Muster's commands beside those of SkyPilot and dstack."""
 
+import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from bench import procfs
-from bench.peers import DSTACK, SKYPILOT, Tool, confined
+from bench.peers import aws
+from bench.peers.tools import DSTACK, SKYPILOT, Tool, confined
 from bench.plan import Plan
-from bench.report import Row
+from bench.report import Row, race
 from bench.subject import fresh_muster
-from bench.timing import median
-from bench.units import duration, memory
+from bench.timing import Program, median
+from bench.units import memory
 
 SPEEDUP = 50
 LISTED_RUNS = 5
+GPUS, CHEAPEST = "H100:8", "p5.48xlarge"
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,32 @@ def side_by_side(plan: Plan) -> Iterator[Row]:
         (f"Listing; Muster has {LISTED_RUNS} live and {plan.ended_runs} ended runs", "listing"),
         ("Listing, with the server's start; a peer's also makes its database", "cold_listing"),
     ):
-        seconds = getattr(own, figure)
         theirs = {name: getattr(each, figure) for name, each in peers.items()}
-        speedup = min(theirs.values()) / seconds
-        yield Row(
-            what,
-            f"{duration(seconds)} ({speedup:.0f} times faster)",
-            "; ".join(f"{name} {duration(each)}" for name, each in theirs.items()),
-            f"{SPEEDUP} times faster",
-            speedup >= SPEEDUP,
-        )
+        yield race(what, getattr(own, figure), theirs, SPEEDUP)
     sizes = "; ".join(f"{name} {memory(each.idle_pss)}" for name, each in peers.items())
     yield Row("The idle server, PSS", memory(own.idle_pss), sizes)
+
+
+def planning(plan: Plan) -> Iterator[Row]:
+    """Finding the cheapest machine on EC2, beside `sky launch --dryrun` and `dstack offer`"""
+    with fresh_muster() as muster:
+        own = muster.program("plan", "--gpus", GPUS, "--where", aws.PLACES, "--", "true")
+        seconds = _seconds_to_plan(own, plan.repeats)
+    theirs = {}
+    for with_account, words in (
+        (aws.skypilot_on_aws, f"launch --dryrun --yes --gpus {GPUS} true"),
+        (aws.dstack_on_aws, f"offer --gpu {GPUS} --on-demand"),
+    ):
+        with with_account() as peer:
+            theirs[peer.tool.name] = _seconds_to_plan(peer.program(words), plan.peer_repeats)
+    yield race(f"Planning for {GPUS} on EC2", seconds, theirs, SPEEDUP)
+
+
+def _seconds_to_plan(program: Program, repeats: int) -> float:
+    """The round that warms up also shows that there is a plan: dstack succeeds with no offers."""
+    if CHEAPEST not in (said := program.result()).stdout:
+        raise RuntimeError(f"expected {CHEAPEST} from {said!r}")
+    return statistics.median(program.seconds() for _ in range(repeats))
 
 
 def _measure_muster(plan: Plan) -> Figures:
@@ -63,11 +80,11 @@ def _measure_muster(plan: Plan) -> Figures:
 
 def _measure_peer(tool: Tool, plan: Plan) -> Figures:
     with confined(tool) as peer:
-        version = median(peer.program("--version").seconds, plan.slow_repeats)
+        version = median(peer.program("--version").seconds, plan.peer_repeats)
         listing = peer.program(tool.listing)
         start = time.perf_counter()
         with peer.serving():
             listing.seconds()
             cold = time.perf_counter() - start
-            warm = median(listing.seconds, plan.slow_repeats)
+            warm = median(listing.seconds, plan.peer_repeats)
             return Figures(version, warm, cold, procfs.pss(*peer.processes()))

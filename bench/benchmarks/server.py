@@ -10,7 +10,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing
 
-from bench import dstack, procfs
+from bench import procfs
+from bench.peers import dstack
 from bench.plan import Plan
 from bench.report import Row
 from bench.subject import Subject, agents, fresh_muster

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from bench import procfs
-from bench.peers import DSTACK, confined
+from bench.peers.tools import DSTACK, confined
 from bench.plan import Plan
 from bench.report import NOT_MEASURED
 

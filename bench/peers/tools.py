@@ -1,15 +1,14 @@
 """The real SkyPilot and dstack, kept from the user's files and from every network."""
 
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench import procfs
 from bench.timing import Program
 from testbed import require, require_hosts, scratch_folder, wait_for
-from testbed.commands import SYSTEM_PATH, run, write_file
+from testbed.commands import SYSTEM_PATH, Result, run, write_file
 from testbed.needs import CACHE
 from testbed.network import Stack
 
@@ -17,6 +16,7 @@ from testbed.network import Stack
 SETTINGS = {"LANG": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 # All that a server starts ends with it.
 WITH_ITS_CHILDREN = ("unshare", "--pid", "--mount-proc", "--kill-child")
+PATIENCE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,18 @@ class Tool:
 
 DSTACK = Tool(
     "dstack",
-    CACHE / "peers/bin/dstack",
+    CACHE / "dstack-aws/bin/dstack",
     serving="server --yes",
     port=3000,
     listing="ps",
     # It sends telemetry only where its environment says to.
-    settings={"DSTACK_DEFAULT_CREDS_DISABLED": "1", "DSTACK_SERVER_CONFIG_DISABLED": "1"},
+    settings={"DSTACK_DEFAULT_CREDS_DISABLED": "1"},
     # No setting turns the update check off, but it is skipped while this file bears today's date.
     empty_files=[".cache/.dstack/cli/last_check"],
 )
 SKYPILOT = Tool(
     "SkyPilot",
-    CACHE / "skypilot/bin/sky",
+    CACHE / "skypilot-aws/bin/sky",
     serving="api start --foreground",
     port=46580,
     listing="status",
@@ -53,31 +53,38 @@ SKYPILOT = Tool(
 
 @dataclass(frozen=True)
 class Peer:
-    """A tool with a scratch home, on a network that has nothing but loopback."""
+    """A tool with a scratch home, on a network that has no route out."""
 
     tool: Tool
     home: Path
     stack: Stack
+    env: dict[str, str] = field(default_factory=dict)
 
     def program(self, words: str, wrapper: Sequence[str] = ()) -> Program:
         env = {**SETTINGS, **self.tool.settings, "HOME": str(self.home), "TMPDIR": str(self.home)}
         env["PATH"] = f"{self.tool.program.parent}:{SYSTEM_PATH}"
         command = [*self.stack.prefix, *wrapper, str(self.tool.program), *words.split()]
-        return Program(command, env, self.home)
+        return Program(command, env | self.env, self.home)
+
+    def __call__(self, words: str) -> Result:
+        return self.program(words).result(PATIENCE_SECONDS)
 
     @contextmanager
     def serving(self) -> Iterator[None]:
-        with self.program(self.tool.serving, WITH_ITS_CHILDREN).running(
-            subprocess.DEVNULL
-        ) as server:
+        log = self.home / "server.log"
+        program = self.program(self.tool.serving, WITH_ITS_CHILDREN)
+        with log.open("wb") as output, program.running(output) as server:
 
             def is_listening() -> bool:
                 if server.poll() is not None:
                     raise RuntimeError(f"{self.tool.name}'s server ended with {server.returncode}")
                 return f":{self.tool.port} " in run(*self.stack.prefix, "ss", "-Hltn").stdout
 
-            wait_for(is_listening, f"{self.tool.name}'s server to listen", timeout=180)
+            wait_for(is_listening, f"{self.tool.name}'s server to listen", timeout=PATIENCE_SECONDS)
             yield
+            # A server may answer while its own work fails, and its figures would mean nothing.
+            if (at := (said := log.read_text()).find("Traceback")) >= 0:
+                raise RuntimeError(f"{self.tool.name}'s server is unwell: {said[at : at + 4000]}")
         # Or the next server would seem to be listening already.
         wait_for(lambda: not self.processes(), f"{self.tool.name}'s server to end")
 
@@ -94,10 +101,14 @@ class Peer:
 
 
 @contextmanager
-def confined(tool: Tool) -> Iterator[Peer]:
-    require(tool.program.is_file(), f"needs {tool.name}")
+def confined(tool: Tool, stack: Stack | None = None) -> Iterator[Peer]:
+    """Unless it is given a test bed's `stack`, it has nothing but loopback."""
+    require(tool.program.is_file(), f"needs {tool.program}")
     require_hosts()
-    with scratch_folder() as home, closing(Stack("127.0.0.1")) as stack:
+    with (
+        scratch_folder() as home,
+        nullcontext(stack) if stack else closing(Stack("127.0.0.1")) as network,
+    ):
         for name in tool.empty_files:
             write_file(home / name, "")
-        yield Peer(tool, home, stack)
+        yield Peer(tool, home, network)
