@@ -11,21 +11,20 @@
 #include "archive/patch.h"
 #include "archive/tar.h"
 #include "base/text.h"
+#include "storage/locations.h"
 
 namespace muster::agent {
 namespace {
 
-Result<> write_file(const fs::path& path, std::string_view text) {
-  const Fd file = TRY(open_file(path, O_WRONLY | O_CREAT | O_TRUNC));
-  return write_all(file.get(), text, path.native());
-}
+using storage::is_bucket;
 
 /// A rented machine's rights are given for each run, and take a while to hold everywhere.
 constexpr Millis new_rights_patience = std::chrono::minutes(1);
 constexpr Millis new_rights_pause = std::chrono::seconds(2);
 
-bool is_bucket(const std::string& store) {
-  return !store.empty() && !store.starts_with('/') && !store.starts_with(protocol::link_scheme);
+Result<> write_file(const fs::path& path, std::string_view text) {
+  const Fd file = TRY(open_file(path, O_WRONLY | O_CREAT | O_TRUNC));
+  return write_all(file.get(), text, path.native());
 }
 
 struct Search {
@@ -118,9 +117,9 @@ Result<> Preparation::rehearse() {
   const std::string& outputs = assignment_.outputs.store;
   if (is_bucket(checkpoints)) try_out(checkpoints, false, "checkpoints");
   // Claiming the checkpoints is a write, and so tries out a folder that is the run's own.
-  const fs::path folder = fs::path(outputs).parent_path();
-  const bool is_tried_anyway = is_bucket(checkpoints) && folder.filename() == assignment_.run_id &&
-                               folder == fs::path(checkpoints).parent_path();
+  const bool is_tried_anyway =
+      is_bucket(checkpoints) && storage::is_runs_own(checkpoints, assignment_.run_id) &&
+      fs::path(outputs).parent_path() == fs::path(checkpoints).parent_path();
   if (!outputs.empty() && !is_tried_anyway && (assignment_.node == 0 || is_bucket(outputs))) {
     try_out(outputs, true, "outputs");
   }

@@ -15,6 +15,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "storage/handlers.h"
+#include "storage/locations.h"
 #include "storage/store.h"
 
 namespace muster::storage {
@@ -113,9 +114,10 @@ Result<> prune(Store& store, Store::Objects objects, int keep) {
 
 Result<Answer> run(const OpenTerm& errand, Context& context) {
   Store store = TRY(Store::open(errand.store, context));
-  const bool is_runs_own =
-      errand.store.location.find("/" + errand.run_id + "/") != std::string::npos;
-  if (store.records().empty() && !errand.fresh && !is_runs_own) TRY(mention_foreign_files(store));
+  if (store.records().empty() && !errand.fresh &&
+      !is_runs_own(errand.store.location, errand.run_id)) {
+    TRY(mention_foreign_files(store));
+  }
 
   Fence fence{.run_id = errand.run_id, .at = wall_time()};
   const std::string path = TRY(claim_term(store, fence));

@@ -1,13 +1,9 @@
 #include "storage/remote.h"
 
 #include "storage/local_files.h"
+#include "storage/locations.h"
 
 namespace muster::storage {
-namespace {
-
-constexpr std::string_view link_prefix = "link:";
-
-}  // namespace
 
 Result<std::vector<File>> Remote::files(const Query& query) {
   return TRY(list(query)).value_or(std::vector<File>{});
@@ -35,18 +31,17 @@ Result<> Remote::write(const std::string& path, std::string_view bytes) {
 }
 
 Result<std::unique_ptr<Remote>> open_remote(const Access& access, Context& context) {
-  if (is_bucket(access)) return bucket_remote(access, context);
-  if (access.location.starts_with('/')) return folder_remote(access.location, context.progress);
-  return link_remote(access.location.substr(link_prefix.size()), context);
+  const std::string& location = access.location;
+  if (location.starts_with('/')) return folder_remote(location, context.progress);
+  if (!is_behind_link(location)) return bucket_remote(access, context);
+  return link_remote(location.substr(protocol::link_scheme.size()), context);
 }
 
-bool is_bucket(const Access& access) {
-  return !access.location.starts_with('/') && !access.location.starts_with(link_prefix);
-}
+bool is_bucket(const Access& access) { return is_bucket(access.location); }
 
 std::string place_of(const Access& access) {
-  return access.location.starts_with(link_prefix) ? "the folder on the controller's machine"
-                                                  : access.location;
+  return is_behind_link(access.location) ? "the folder on the controller's machine"
+                                         : access.location;
 }
 
 bool is_current(const File& there, const File& here) {
