@@ -18,6 +18,7 @@ struct Naming {
   std::string_view punctuation;  ///< What a name may hold between its first and last character.
   std::size_t longest;
   std::string_view rule;
+  bool has_accounts = false;  ///< A name may be followed by `@ACCOUNT`.
 };
 
 constexpr std::size_t shortest = 3;
@@ -30,7 +31,8 @@ constexpr std::array namings{
            "a name has 3 to 63 lower-case letters, digits, dots, hyphens and underscores"},
     Naming{Service::azure, "az", "container", "-", 63,
            "write az://CONTAINER@ACCOUNT/PATH; a container's name has 3 to 63 lower-case letters, "
-           "digits and hyphens"},
+           "digits and hyphens",
+           true},
 };
 
 bool is_made_of(std::string_view name, std::string_view more) {
@@ -86,7 +88,7 @@ Result<BucketUri> take_bucket(const std::string& scheme, std::string_view& rest)
     const bool is_account = parsed.account.size() >= shortest && parsed.account.size() <= 24 &&
                             is_made_of(parsed.account, "");
     // What stands before the `@` may be a secret, so it is not repeated.
-    if (naming->service != Service::azure) {
+    if (!naming->has_accounts) {
       return bad_input("a bucket's name cannot hold `@`", "credentials come from the environment");
     }
     if (!is_account || !is_valid(parsed.bucket, *naming)) {

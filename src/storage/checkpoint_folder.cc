@@ -19,8 +19,8 @@ bool is_trainers_folder(const fs::path& name) {
   return name.native().starts_with("checkpoint-") || name.extension() == ".ckpt";
 }
 
-/// Whether the file is written after all the rest of a checkpoint, by every rank. docs/storage.md
-/// says why some well-known files are not.
+/// Whether the file is written after all the rest of a checkpoint, by every rank.
+/// docs/checkpoints.md says why some well-known files are not.
 bool is_marker(const fs::path& path, const std::string& own_marker) {
   const fs::path name = path.filename();
   if (name == ".metadata" && std::ranges::none_of(path.parent_path(), is_trainers_folder)) {

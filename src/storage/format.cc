@@ -7,6 +7,7 @@
 #include "base/codec.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "storage/folder_reader.h"
 #include "storage/local_files.h"
 
 namespace muster::storage {
@@ -119,9 +120,7 @@ Result<> check_manifest(const Manifest& manifest) {
   if (manifest.term < 0 || manifest.number < 0) return fail("its number is negative");
   for (const std::vector<File>& files : manifest.nodes) {
     for (const File& file : files) {
-      if (!stays_inside(file.path)) {
-        return fail(fmt::format("the path `{}` does not lie in its folder", printable(file.path)));
-      }
+      TRY(check_inside(file.path));
       if (!is_consistent(file)) {
         return fail(fmt::format("the entry for {} contradicts itself", printable(file.path)));
       }

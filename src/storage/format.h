@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "storage/manifest.h"
 
-/// The names and texts in a store of checkpoints. docs/storage.md describes them.
+/// The names and texts in a store of checkpoints. docs/architecture.md describes them.
 namespace muster::storage {
 
 inline constexpr int store_format = 1;

@@ -1,6 +1,5 @@
 #include "storage/peers.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include "base/crypto.h"
@@ -29,16 +28,6 @@ Result<Expected> receive_greeting(wire::Connection& connection) {
   return *greeting;
 }
 
-Result<Fd> connect_to(const Peer& peer) {
-  Fd socket = TRY(start_connect(peer.address, peer.port));
-  pollfd writable{.fd = socket.get(), .events = POLLOUT};
-  if (uninterrupted([&] { return ::poll(&writable, 1, connect_limit.count()); }) == 0) {
-    return fail(Remedy::retry, "it does not answer");
-  }
-  TRY(finish_connect(socket.get()));
-  return socket;
-}
-
 Result<> send_objects(const wire::Get& request, const Vault& vault, wire::Connection& connection,
                       Progress& progress) {
   for (const std::string& path : request.paths) {
@@ -56,7 +45,7 @@ Result<> send_objects(const wire::Get& request, const Vault& vault, wire::Connec
 Result<> download_from_peer(const Peer& peer, const std::string& password,
                             std::span<const std::string> paths, const fs::path& folder,
                             Progress& progress) {
-  const Fd socket = TRY(connect_to(peer));
+  const Fd socket = TRY(connect_tcp(peer.address, peer.port, connect_limit));
   close_when_unreachable(socket.get(), patience);
   wire::Connection connection(socket.get(), socket.get(), patience);
   const auto challenge = TRY(receive_greeting<wire::Challenge>(connection));
