@@ -5,19 +5,15 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "agent/container.h"
 #include "base/crypto.h"
 #include "base/process.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "health/nvidia_smi.h"
 
 namespace muster::agent {
 namespace {
-
-/// Without persistence mode, the driver takes seconds to wake each GPU.
-constexpr Millis driver_patience = std::chrono::seconds(45);
 
 /// Containers share a kernel's boot id, but not its host name.
 std::string host_id() {
@@ -54,15 +50,10 @@ std::int64_t free_disk(fs::path folder) {
 
 Result<std::vector<protocol::Gpu>> list_gpus(const Environment& env) {
   if (!find_program("nvidia-smi", env)) return {};
-  const Captured listed =
-      TRY(capture({.argv = {"nvidia-smi", "--query-gpu=index,uuid,name,memory.total",
-                            "--format=csv,noheader,nounits"},
-                   .env = env},
-                  driver_patience));
+  const Captured listed = TRY(health::query_gpus(health::identifying_fields, env));
   const auto gpus = parse_gpus(listed.out);
   if (gpus.empty() && !listed.status.ok()) {
-    return fail(
-        fmt::format("nvidia-smi failed: {}", split(trim(listed.out + listed.err), '\n')[0]));
+    return fail("nvidia-smi failed: " + health::complaint_in(listed));
   }
   const auto limit = env.find("CUDA_VISIBLE_DEVICES");
   return limit == env.end() ? gpus : visible_gpus(gpus, limit->second);

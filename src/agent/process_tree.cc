@@ -6,36 +6,26 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <utility>
 
-#include <fmt/core.h>
-
-#include "base/files.h"
 #include "base/text.h"
+#include "health/procfs.h"
 
 namespace muster::agent {
 namespace {
 
+using health::proc_file;
+
 std::vector<pid_t> all_processes() {
-  std::vector<pid_t> processes;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
-    if (const auto pid = parse_number<pid_t>(entry->path().filename().native())) {
-      processes.push_back(*pid);
-    }
-  }
+  const std::vector<health::NumberedEntry> entries = health::numbered_entries("/proc");
+  std::vector<pid_t> processes(entries.size());
+  std::ranges::transform(entries, processes.begin(), &health::NumberedEntry::number);
   return processes;
 }
 
-/// Empty if the process is gone, or not ours to see.
-std::string proc_file(pid_t pid, std::string_view name) {
-  return read_file(fmt::format("/proc/{}/{}", pid, name)).value_or("");
-}
-
 std::optional<pid_t> parent_of(pid_t pid) {
-  // "PID (NAME) STATE PARENT ...", where NAME may hold anything.
-  const std::string stat = proc_file(pid, "stat");
-  const auto fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  return fields.size() > 2 ? parse_number<pid_t>(fields[2]) : std::nullopt;
+  const std::optional<health::Task> task = health::read_task(pid);
+  return task ? std::optional(task->parent) : std::nullopt;
 }
 
 bool has_children() {

@@ -7,13 +7,11 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "health/nvidia_smi.h"
 #include "health/words.h"
 
 namespace muster::health {
 namespace {
-
-/// Without persistence mode, the driver takes seconds to wake each GPU.
-constexpr Millis driver_patience = std::chrono::seconds(45);
 
 /// A field of `nvidia-smi --query-gpu` that is a count, or Yes or No. A GPU that lacks the feature
 /// gives "[N/A]".
@@ -30,13 +28,6 @@ constexpr std::array<Symptom, 4> symptoms{{
 }};
 
 using Fields = std::vector<std::string_view>;
-
-Result<Captured> query(std::string_view fields, const Environment& env) {
-  return capture({.argv = {"nvidia-smi", fmt::format("--query-gpu={}", fields),
-                           "--format=csv,noheader,nounits"},
-                  .env = env},
-                 driver_patience);
-}
 
 std::map<int, Fields> rows_by_index(std::string_view table) {
   std::map<int, Fields> rows;
@@ -65,17 +56,13 @@ std::string_view ailment_in(const Fields& row) {
 std::string check_gpus(const std::vector<int>& indexes, const Environment& env) {
   std::string fields = "index";
   for (const Symptom& symptom : symptoms) fields.append(",").append(symptom.field);
-  auto answer = query(fields, env);
+  auto answer = query_gpus(fields, env);
   // An old driver refuses the whole query for one field that it does not know.
-  if (answer && rows_by_index(answer->out).empty())
-    answer = query("index,uuid,name,memory.total", env);
+  if (answer && rows_by_index(answer->out).empty()) answer = query_gpus(identifying_fields, env);
   if (!answer) return answer.error().what;
 
   const std::map<int, Fields> rows = rows_by_index(answer->out);
-  if (rows.empty()) {
-    return fmt::format("nvidia-smi finds no GPU: {}",
-                       split(trim(answer->out + answer->err), '\n')[0]);
-  }
+  if (rows.empty()) return "nvidia-smi finds no GPU: " + complaint_in(*answer);
   for (const int index : indexes) {
     const std::string_view ailment =
         rows.contains(index) ? ailment_in(rows.at(index)) : "is missing";

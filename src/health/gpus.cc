@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "health/nvidia_smi.h"
 #include "health/words.h"
 
 namespace muster::health {
@@ -95,10 +96,7 @@ std::vector<GpuSample> GpuReader::read() {
     std::vector<std::string> names;
     for (const Field& field : fields_but(refused_)) names.emplace_back(field.name);
     // Asked about all, it still tells of the others when one GPU is lost.
-    const auto answer = capture(
-        {.argv = {"nvidia-smi", "--query-gpu=" + join(names, ","), "--format=csv,noheader,nounits"},
-         .env = env_},
-        patience_);
+    const auto answer = query_gpus(join(names, ","), env_, patience_);
     if (!answer) break;
     if (const std::string refused = refused_in(answer->out + answer->err);
         std::ranges::count(names, refused) > 0) {
