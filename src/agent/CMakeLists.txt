@@ -3,11 +3,10 @@ muster_library(agent
           courier.cc daemon.cc errands.cc failure.cc farewell.cc gang.cc gang_follow.cc gang_lead.cc
           hang_watch.cc helper_process.cc keeper.cc leader.cc leftovers.cc limit_clock.cc masker.cc
           member.cc meter.cc node.cc node_ending.cc node_folder.cc notice_watch.cc output_pipe.cc
-          pedometer.cc preflight.cc
-          preparation.cc probe.cc process_tree.cc recorder.cc relay.cc resident.cc roster.cc
-          shell.cc uploads.cc variables.cc vault_server.cc workload.cc
-          deputy/deputy.cc deputy/mailbox_post.cc deputy/printing_post.cc deputy/roll_call.cc
-          deputy/standalone.cc
+          pedometer.cc preflight.cc preparation.cc probe.cc process_tree.cc recorder.cc relay.cc
+          resident.cc roster.cc shell.cc uploads.cc variables.cc vault_server.cc workload.cc
+          deputy/deputy.cc deputy/host_lists.cc deputy/mailbox_post.cc deputy/printing_post.cc
+          deputy/roll_call.cc deputy/standalone.cc
           launch/desk.cc launch/flag_shims.cc launch/launch.cc launch/login_shims.cc
           launch/logins.cc launch/mpi.cc launch/porter.cc launch/remote.cc launch/shims.cc
           launch/stand_in.cc profiling/profiler.cc
