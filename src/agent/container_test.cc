@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "agent/container_reuse.h"
 #include "base/testing.h"
 #include "base/text.h"
 
@@ -123,6 +124,28 @@ TEST(Engines, AWorkingDockerIsPreferredAndPodmanIsKnownUnderAnyName) {
   EXPECT_EQ(found(), "docker");
   install("docker", "echo Client: Podman Engine");
   EXPECT_EQ(found(), "podman");
+}
+
+TEST_F(ContainerTest, AKeptOneServesOnlyARunThatWouldSeeTheSameFiles) {
+  const auto serves = [&](auto change) {
+    protocol::Assignment next = assignment;
+    change(next);
+    return can_reuse_container(assignment, next);
+  };
+  assignment.mounts = {{.from = "/data", .to = "/data"}};
+  assignment.inputs = {
+      {.variable = "MUSTER_INPUT_A", .from = "s3://a", .mode = protocol::InputMode::copy}};
+  EXPECT_TRUE(serves([](auto& next) { next.mounts.clear(); }));
+  EXPECT_FALSE(serves([](auto& next) { next.image = {.name = "busybox"}; }));
+
+  assignment.image = {.name = "busybox"};
+  EXPECT_TRUE(serves([](auto& next) { next.run_id = "r2"; }));
+  EXPECT_FALSE(serves([](auto& next) { next.image.reset(); }));
+  EXPECT_FALSE(serves([](auto& next) { next.image->name = "alpine"; }));
+  EXPECT_FALSE(serves([](auto& next) { next.outputs.in_place = "/out"; }));
+  EXPECT_FALSE(serves([](auto& next) { next.mounts[0].to = "/mnt"; }));
+  EXPECT_FALSE(serves([](auto& next) { next.mounts[0].read_only = true; }));
+  EXPECT_FALSE(serves([](auto& next) { next.inputs[0].mode = protocol::InputMode::mount; }));
 }
 
 }  // namespace

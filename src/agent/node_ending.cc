@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/container_reuse.h"
 #include "agent/node.h"
 #include "agent/process_tree.h"
 
@@ -68,7 +69,8 @@ void Node::record_end(bool delivered) {
                                   .delivered = delivered,
                                   .parting = parting_});
   const bool is_paid_for = !allowance_.holding || uptime() < allowed_at_ + *allowance_.holding;
-  parting_ == Parting::kept&& is_paid_for && !is_cancelled_ ? hold() : give_up();
+  const bool stays = parting_ == Parting::kept && is_paid_for && !is_cancelled_;
+  stays ? hold() : give_up();
 }
 
 void Node::hold() {
@@ -88,16 +90,7 @@ void Node::leave() {
 }
 
 bool Node::suits(const protocol::Assignment& next) const {
-  // A container's mounts are fixed when it starts.
-  const auto mounts = [](const protocol::Assignment& each) {
-    std::vector<std::string> paths;
-    if (!each.image) return paths;
-    paths = {each.image->name, each.checkpoints.in_place, each.outputs.in_place};
-    for (const protocol::Mount& mount : each.mounts) paths.push_back(mount.from + ":" + mount.to);
-    for (const protocol::Input& input : each.inputs) paths.push_back(input.variable + input.from);
-    return paths;
-  };
-  return mounts(assignment_) == mounts(next);
+  return can_reuse_container(assignment_, next);
 }
 
 Inheritance Node::hand_on() {
