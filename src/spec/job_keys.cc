@@ -14,7 +14,7 @@ namespace {
 bool is_not_job(const Node& node) { return to_lower(node.text()) != "job"; }
 bool is_reference(const Node& node) { return node.find("ref") != nullptr; }
 
-/// A part of the job file's design that this release does not implement.
+/// Values that other files of Muster's may hold, and a job that is run may not.
 struct Unavailable {
   std::string_view paths;  ///< Separated by spaces.
   const char* hint;
@@ -43,17 +43,13 @@ Result<> enforce(const Unavailable& rule, const Field& field) {
   return {};
 }
 
-/// Every field at `path`: several, if it leads through a list or a NAME of the user's.
+/// Every field at `path`: several, if it leads through a list.
 std::vector<Field> fields_at(const Field& job, std::string_view path) {
   std::vector<Field> fields{job};
   for (const std::string_view key : split(path, '.')) {
     for (const Field& parent : std::exchange(fields, {})) {
       for (const Field& item : parent.items()) {
-        if (key == "NAME") {
-          for (const auto& [name, value] : item.value().entries()) fields.emplace_back(name, value);
-        } else if (const auto field = item.find(key)) {
-          fields.push_back(*field);
-        }
+        if (const auto field = item.find(key)) fields.push_back(*field);
       }
     }
   }

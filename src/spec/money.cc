@@ -1,11 +1,11 @@
 #include "spec/money.h"
 
-#include <algorithm>
 #include <optional>
 
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "spec/numeral.h"
 #include "spec/origin.h"
 
 namespace muster::spec {
@@ -21,23 +21,13 @@ std::string_view without_currency(std::string_view text) {
   return text;
 }
 
-/// "2,50" and "0,500" have a decimal comma, and must not pass for 250 and 500.
-bool commas_group_thousands(std::string_view number) {
-  const std::string_view whole = number.substr(0, number.find('.'));
-  if (number.find(',', whole.size()) != std::string_view::npos) return false;
-  const std::vector<std::string_view> groups = split(whole, ',');
-  if (groups.size() == 1) return true;
-  if (groups[0].empty() || groups[0].size() > 3 || groups[0].starts_with('0')) return false;
-  return std::all_of(groups.begin() + 1, groups.end(), [](auto each) { return each.size() == 3; });
-}
-
 Result<double> parse_amount(std::string_view text, std::string_view noun) {
   const std::string lower = to_lower(trim(text));
-  std::string number(without_currency(lower));
-  const bool well_formed = number.find_first_not_of("0123456789.,") == std::string::npos &&
-                           commas_group_thousands(number);
-  std::erase(number, ',');
-  const auto amount = well_formed ? parse_number<double>(number) : std::nullopt;
+  const std::string_view number = without_currency(lower);
+  // "2,50" and "0,500" have a decimal comma, and must not pass for 250 and 500.
+  const bool is_numeral = number.find_first_not_of("0123456789.,") == std::string_view::npos;
+  const auto plain = is_numeral ? plain_numeral(number, '.') : std::nullopt;
+  const auto amount = parse_number<double>(plain.value_or(""));
   if (!amount) {
     return bad_input(fmt::format("{} is not {}", cite(text), noun),
                      "write US dollars, with a point before any cents: 2500, $2,500 or 2.50 USD");
