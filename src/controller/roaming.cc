@@ -37,17 +37,18 @@ constexpr std::array<Holding, 2> holdings{{
 
 /// Takes one load from where the holding is to `store`. Says what is left, if anything is.
 Result<std::string> carry(const Voyage& voyage, const Holding& holding, const std::string& store) {
-  const auto& [submission, run, env, scratch] = voyage;
+  const Submission& submission = voyage.submission;
   const auto uri_of = [&](const std::string& roamed) {
     return roamed.empty() ? spec::folder_for_run(submission.job.*holding.location, submission.id)
                           : roamed;
   };
-  const auto tools = TRY(storage::PartialFolder::make_in(scratch));
-  const storage::Ferry ferry{
-      .from =
-          TRY(targets::rented::own_access(uri_of(run.stores.*holding.store), env, tools.path())),
-      .to = TRY(targets::rented::own_access(uri_of(store), env, tools.path())),
-      .scratch = scratch};
+  const auto tools = TRY(storage::PartialFolder::make_in(voyage.scratch));
+  const auto access_to = [&](const std::string& roamed) {
+    return targets::rented::own_access(uri_of(roamed), voyage.env, tools.path());
+  };
+  storage::Ferry ferry{.scratch = voyage.scratch};
+  ferry.from = TRY(access_to(voyage.run.stores.*holding.store));
+  ferry.to = TRY(access_to(store));
   const std::int64_t left =
       TRY(holding.is_checkpoints()
               ? ferry.carry_checkpoint(submission.id, submission.job.checkpoint_policy.keep)
