@@ -224,7 +224,29 @@ def test_an_ssh_fleet_converts_to_the_config(user):
     assert config == {"ssh": {"pools": {"lab": lab}}}
     user.write_config(config)
     user("check", "--where", "ssh/lab", "--nodes", "2", "--", "true")
-    assert "muster convert" in user("apply", "job.yaml", status=2).stderr
+    assert "muster apply" in user("run", "job.yaml", status=2).stderr
+
+
+def test_an_ssh_fleet_is_added_to_the_config_and_replaces_nothing(user):
+    before = "ssh:\n  pools:\n    # The old ones.\n    spare: [c]\n"
+    config = user.write("dotfiles/muster.yaml", before)
+    (user.home / "config.yaml").symlink_to(config)
+    user.write_job(type="fleet", name="lab", ssh_config={"hosts": ["a"], "identity_file": "key"})
+    assert "1 resource" in user("check", "job.yaml").stdout
+    user("diff", "job.yaml", "--exit-code", status=1)
+    user("apply", "job.yaml", status=2)
+    assert config.read_text() == before
+    assert "ssh/lab" in user("apply", "job.yaml", "--yes").stdout
+    lab = {"hosts": ["a"], "identity_file": str(user.cwd / "key")}
+    assert yaml.safe_load(config.read_text())["ssh"]["pools"] == {"lab": lab, "spare": ["c"]}
+    assert "# The old ones." in config.read_text()
+    assert not user.json("apply", "job.yaml")["differs"]
+
+    after = config.read_text()
+    for name, hosts, cause in (("spare", ["d"], "other settings"), ("new", ["a:b:c"], "a:b:c")):
+        user.write_job(type="fleet", name=name, ssh_config={"hosts": hosts})
+        assert cause in user("apply", "job.yaml", "--yes", status=2).stderr
+    assert config.read_text() == after
 
 
 @pytest.mark.parametrize("name", JOBS)

@@ -21,7 +21,7 @@ muster_library(cli
           planning/proposal.cc planning/requests.cc planning/shortlist.cc
           remote/commands.cc remote/parcel.cc
           resources/changes.cc resources/json.cc resources/pools.cc resources/services.cc
-          resources/text.cc
+          resources/hosts.cc resources/text.cc
           scaling/plot.cc scaling/report.cc scaling/scaling.cc scaling/speedometer.cc
           scaling/trial.cc
           sweep/flags.cc sweep/grid.cc sweep/jobs.cc sweep/launch.cc

@@ -73,8 +73,8 @@ Result<std::optional<Translation>> translate(const spec::JobInput& input, Wanted
   Kind kind = found->format.kind_of(file);
   if (kind == Kind::hosts && wanted != Wanted::whatever_it_declares) {
     return file.refuse(
-        "SSH hosts belong in the config file",
-        "`muster convert` prints the lines to add; then run with `--where ssh/NAME`");
+        "this file lists SSH hosts, which are kept in the config file",
+        "`muster apply` adds them there, for `--where ssh/NAME`; to drop them, edit that file");
   }
   if (wanted == Wanted::resource && kind == Kind::job)
     return file.refuse("this file is a job, and declares nothing that stays",
@@ -98,6 +98,11 @@ Result<std::optional<Translation>> translate(const spec::JobInput& input, Wanted
     return each.location ? each.location->line : 0;
   });
   return translation;
+}
+
+bool declares_hosts(const spec::Source& source) {
+  const auto found = recognise(source);
+  return found && found->format.kind_of(found->file()) == Kind::hosts;
 }
 
 bool declares_resources(const spec::Source& source) {

@@ -25,6 +25,8 @@ Result<std::optional<Translation>> translate(const spec::JobInput& input, Wanted
 
 /// Whether it is another tool's file for a service or a pool.
 bool declares_resources(const spec::Source& source);
+/// Whether that is a pool of the user's own hosts. Its tree is then `TARGET: {pools: {NAME: ...}}`.
+bool declares_hosts(const spec::Source& source);
 
 /// A document that reads back as `map`.
 std::string to_yaml(const spec::Node& map);

@@ -216,7 +216,7 @@ TEST_F(Foreign, AFleetNeedsAPlaceAndBounds) {
   EXPECT_THAT(error("type: fleet\nnodes: 2"), HasSubstr("`--where`"));
   EXPECT_THAT(error("type: fleet\nnodes: 0..\nregions: [us-east-1]"), HasSubstr("needs a most"));
   EXPECT_THAT(error_of(translated("type: fleet\nssh_config: {hosts: [a]}", Wanted::resource)),
-              HasSubstr("muster convert"));
+              HasSubstr("muster apply"));
   give("where", "ec2/us-east-1");
   EXPECT_EQ(native("type: fleet\nname: My_Fleet\nnodes: {min: 1, max: 4}\nidle_duration: 600"),
             "kind: pool\nname: my-fleet\nnodes: 1..4\nidle: 600s\nwhere: ec2/us-east-1\n");

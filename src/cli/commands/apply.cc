@@ -1,12 +1,14 @@
 #include "cli/commands/commands.h"
 #include "cli/remote/commands.h"
 #include "cli/resources/changes.h"
+#include "cli/resources/hosts.h"
 
 namespace muster::cli {
 namespace {
 
 Result<int> perform(const Arguments& arguments) {
   const Estate estate = TRY(Estate::open(Estate::Use::change));
+  if (const auto hosts = TRY(DeclaredHosts::in(arguments))) return hosts->apply(arguments);
   const resources::File file = TRY(estate.load(arguments.operands().front(), arguments));
   const std::vector<resources::Step> steps =
       TRY(plan_to_apply(file, *estate.scene, estate.known, TRY(consent_in(arguments, file))));

@@ -8,6 +8,7 @@
 #include "cli/quote.h"
 #include "cli/remote/commands.h"
 #include "cli/resources/changes.h"
+#include "cli/resources/hosts.h"
 #include "resources/file.h"
 
 namespace muster::cli {
@@ -19,16 +20,22 @@ Result<int> report_json(const Result<CheckedJob>& checked) {
   return Unexpected(checked.error());
 }
 
-Result<int> check_resources(const spec::Source& source, const Arguments& arguments) {
+Result<std::int64_t> count_resources(const spec::Source& source, const Arguments& arguments) {
+  if (TRY(DeclaredHosts::in(arguments))) return 1;
   const Home home = TRY(Home::of(current_environment()));
   const resources::Scene scene(TRY(targets::current_context(home)), home, {});
-  const Result<resources::File> file =
-      load_declarations(source, arguments, scene, TRY(resources::Records(home).all()));
+  const resources::File file =
+      TRY(load_declarations(source, arguments, scene, TRY(resources::Records(home).all())));
+  return std::ssize(file.resources);
+}
+
+Result<int> check_resources(const spec::Source& source, const Arguments& arguments) {
+  const Result<std::int64_t> count = count_resources(source, arguments);
   if (arguments.has("--json"))
-    return report_json(file.map([](const auto&) { return CheckedJob{}; }));
-  if (!file) return Unexpected(file.error());
+    return report_json(count.map([](const auto&) { return CheckedJob{}; }));
+  if (!count) return Unexpected(count.error());
   return report(fmt::format("The file is {}: {}\n", stdout_palette().good("valid"),
-                            counted(std::ssize(file->resources), "resource")));
+                            counted(*count, "resource")));
 }
 
 Result<int> perform(const Arguments& arguments) {

@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/resources/changes.h"
+#include "cli/resources/hosts.h"
 #include "cli/resources/json.h"
 #include "cli/resources/text.h"
 
@@ -8,11 +9,15 @@ namespace {
 
 constexpr int differs = 1;
 
-Result<int> perform(const Arguments& arguments) {
+Result<std::vector<resources::Step>> steps_for(const Arguments& arguments) {
+  if (const auto hosts = TRY(DeclaredHosts::in(arguments))) return hosts->steps();
   const Estate estate = TRY(Estate::open(Estate::Use::read));
   const resources::File file = TRY(estate.load(arguments.operands().front(), arguments));
-  const std::vector<resources::Step> steps =
-      TRY(plan_to_apply(file, *estate.scene, estate.known, TRY(consent_in(arguments, file))));
+  return plan_to_apply(file, *estate.scene, estate.known, TRY(consent_in(arguments, file)));
+}
+
+Result<int> perform(const Arguments& arguments) {
+  const std::vector<resources::Step> steps = TRY(steps_for(arguments));
   TRY(print(arguments.has("--json") ? steps_json(steps) : format_steps(steps, stdout_palette())));
   say_refusals(steps);
   return arguments.has("--exit-code") && has_changes(steps) ? differs : exit_status::ok;

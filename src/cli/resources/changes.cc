@@ -35,12 +35,6 @@ void say_failure(const resources::Resource& resource, const Error& failure) {
     say("  " + printable(line) + "\n");
 }
 
-Result<> confirm(std::span<const Step> steps, const Arguments& arguments) {
-  if (!has_changes(steps)) return {};
-  return get_consent(arguments, "Go ahead?",
-                     "the changes were not agreed to, so nothing was changed");
-}
-
 }  // namespace
 
 Result<Estate> Estate::open(Use use) {
@@ -147,6 +141,12 @@ Result<resources::Consent> consent_in(const Arguments& arguments, const resource
   return consent;
 }
 
+Result<> confirm_changes(std::span<const Step> steps, const Arguments& arguments) {
+  if (!has_changes(steps)) return {};
+  return get_consent(arguments, "Go ahead?",
+                     "the changes were not agreed to, so nothing was changed");
+}
+
 void say_refusals(std::span<const Step> steps) {
   for (const Step& step : steps) {
     if (step.refusal) say(format_error(*step.refusal, stderr_palette()));
@@ -162,7 +162,7 @@ Result<int> carry_out(const std::vector<Step>& steps, const Estate& estate, cons
     return arguments.has("--json") ? report(steps_json(steps), exit_status::could_not)
                                    : exit_status::could_not;
   }
-  TRY(confirm(steps, arguments));
+  TRY(confirm_changes(steps, arguments));
   const resources::Execution execution{.scene = *estate.scene,
                                        .records = estate.records,
                                        .file = file,

@@ -27,7 +27,8 @@ Result<resources::File> load_declarations(const spec::Source& source, const Argu
                                           const resources::RecordMap& records,
                                           resources::Purpose purpose = resources::Purpose::apply);
 
-/// Without the network. None if there are no records.
+/// Without the network. None if there are no records. Since `ps` and `cost` are what a user runs
+/// after a reboot, this also restarts the processes that end services at their expiry.
 Result<resources::RecordMap> recorded_resources();
 /// Their table, to end a report with.
 Result<std::string> resources_below(bool follows_table);
@@ -45,6 +46,9 @@ Flag yes_flag();
 
 /// From `--adopt` and `--force`.
 Result<resources::Consent> consent_in(const Arguments& arguments, const resources::File& file);
+
+/// Asks, unless there are none or there is `--yes`.
+Result<> confirm_changes(std::span<const resources::Step> steps, const Arguments& arguments);
 
 void say_refusals(std::span<const resources::Step> steps);
 

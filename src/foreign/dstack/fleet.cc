@@ -10,6 +10,13 @@ using spec::Node;
 constexpr Gap jump_host{"proxy_jump", Gap::fatal,
                         "remove it, and give the hosts a `ProxyJump` in ~/.ssh/config"};
 
+/// dstack looks for a key from the caller's folder, and Muster from the config's.
+Node key_path(const Node& typed, const Draft& draft) {
+  if (typed.text().empty() || typed.text().starts_with('~')) return typed;
+  return Node::scalar(typed.origin(),
+                      (draft.input().caller_folder / typed.text()).lexically_normal());
+}
+
 Result<Node> host_of(const Field& host, Draft& draft) {
   if (!host.is_map()) return host.value();
   TRY(draft.account_for(host, "hostname internal_ip user port identity_file blocks", {jump_host}));
@@ -18,7 +25,8 @@ Result<Node> host_of(const Field& host, Draft& draft) {
     const std::string& name = key.text();
     if (name == "blocks" || name == "proxy_jump") continue;
     const std::string own = name == "internal_ip" ? "address" : name;
-    entries.push_back({Node::scalar(key.origin(), name == "hostname" ? "host" : own), value});
+    entries.push_back({Node::scalar(key.origin(), name == "hostname" ? "host" : own),
+                       name == "identity_file" ? key_path(value, draft) : value});
   }
   return Node::map(host.value().origin(), std::move(entries));
 }
@@ -58,8 +66,10 @@ Result<> read_ssh_fleet(const Field& file, Draft& draft) {
   for (const Field& host : listed.items()) hosts.push_back(TRY(host_of(host, draft)));
   draft.graft({"ssh", "pools", name, "hosts"},
               Node::list(listed.value().origin(), std::move(hosts)));
-  for (const std::string_view key : {"user", "port", "identity_file"})
+  for (const std::string_view key : {"user", "port"})
     draft.copy(config, key, {"ssh", "pools", name, key});
+  if (const auto key = stated(config, "identity_file"))
+    draft.graft({"ssh", "pools", name, "identity_file"}, key_path(key->value(), draft));
   return {};
 }
 
