@@ -2,7 +2,7 @@ muster_library(cli
   SOURCES arguments.cc attendant.cc completion.cc dispatch.cc extension.cc fetching.cc help.cc
           job_arguments.cc job_defaults.cc json.cc places.cc quote.cc resumption.cc selection.cc
           signals.cc ssh_entries.cc strays.cc subcommand.cc submission.cc terminal.cc timer.cc
-          consent.cc drafting.cc env_files.cc retrieval.cc visit.cc waiting.cc
+          consent.cc drafting.cc env_files.cc job_checking.cc job_flags.cc retrieval.cc visit.cc waiting.cc
           commands/convert.cc commands/init.cc commands/manual.cc
           commands/login.cc commands/server.cc commands/team.cc commands/top.cc
           commands/call.cc commands/cancel.cc commands/check.cc commands/commands.cc
@@ -21,7 +21,7 @@ muster_library(cli
           planning/proposal.cc planning/requests.cc planning/shortlist.cc
           remote/commands.cc remote/parcel.cc
           resources/changes.cc resources/json.cc resources/pools.cc resources/services.cc
-          resources/hosts.cc resources/text.cc
+          resources/forecasts.cc resources/hosts.cc resources/text.cc
           scaling/plot.cc scaling/report.cc scaling/scaling.cc scaling/speedometer.cc
           scaling/trial.cc
           sweep/flags.cc sweep/grid.cc sweep/jobs.cc sweep/launch.cc

@@ -97,8 +97,8 @@ std::string explain(const Stray& stray) {
 }
 
 std::string format_strays(std::span<const Stray> strays, Palette palette) {
-  std::vector<Row> rows{{"RUN", "WHERE", "HOST", "RESOURCE", "STATE", "VERDICT", "WHY"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows =
+      headed({"RUN", "WHERE", "HOST", "RESOURCE", "STATE", "VERDICT", "WHY"}, palette);
   for (const Stray& stray : strays) {
     const Resource& resource = stray.resource;
     rows.push_back({printable(resource.tags.run_id), printable(to_string(stray.place)),

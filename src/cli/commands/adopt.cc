@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/lists.h"
 #include "cli/resources/changes.h"
 #include "cli/resources/json.h"
 #include "cli/resources/text.h"
@@ -20,18 +21,15 @@ struct Region {
 
 Result<std::vector<Region>> regions_in(const Arguments& arguments) {
   std::vector<Region> regions;
-  for (const std::string& list : arguments.values("--where")) {
-    for (const std::string_view item : split(list, ',')) {
-      const std::string place = to_lower(trim(item));
-      const std::vector<std::string_view> parts = split(place, '/');
-      if (parts.size() != 2 || !std::ranges::all_of(parts, resources::is_name) ||
-          std::ranges::count(resources::all_kinds(), parts[0], &Kind::cloud) == 0) {
-        return bad_input(
-            fmt::format("`--where`: `{}` is not a cloud and a region", printable(item)),
-            fmt::format("write it like {}", resources::all_kinds().front().example));
-      }
-      regions.push_back({std::string(parts[0]), std::string(parts[1])});
+  for (const std::string& item : listed_in(arguments, "--where")) {
+    const std::string place = to_lower(item);
+    const std::vector<std::string_view> parts = split(place, '/');
+    if (parts.size() != 2 || !std::ranges::all_of(parts, resources::is_name) ||
+        std::ranges::count(resources::all_kinds(), parts[0], &Kind::cloud) == 0) {
+      return bad_input(fmt::format("`--where`: `{}` is not a cloud and a region", printable(item)),
+                       fmt::format("write it like {}", resources::all_kinds().front().example));
     }
+    regions.push_back({std::string(parts[0]), std::string(parts[1])});
   }
   return regions;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/json.h"
+#include "cli/lists.h"
 #include "cli/places.h"
 #include "cli/resources/pools.h"
 #include "cli/selection.h"
@@ -24,11 +25,7 @@ struct Census {
 
 Result<std::vector<spec::Place>> places_in(const Arguments& arguments,
                                            const targets::Context& context) {
-  std::vector<std::string> words;
-  for (const std::string& list : arguments.values("--where")) {
-    for (const std::string_view word : split(list, ',')) words.emplace_back(trim(word));
-  }
-  return places_named(words, context);
+  return places_named(listed_in(arguments, "--where"), context);
 }
 
 /// Looks at all the places at once.

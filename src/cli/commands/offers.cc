@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "cli/commands/commands.h"
+#include "cli/lists.h"
 #include "cli/planning/json.h"
 #include "cli/planning/listing.h"
 #include "cli/planning/planning.h"
@@ -22,15 +23,6 @@ constexpr int usual_top = 20;
 /// In the order of `Order`.
 std::vector<std::string_view> order_names() {
   return {"price", "gpu-price", "flops-price", "gpu-memory"};
-}
-
-/// The values of a flag that may be repeated, or hold a list.
-std::vector<std::string> listed_in(const Arguments& arguments, std::string_view flag) {
-  std::vector<std::string> items;
-  for (const std::string& value : arguments.values(flag)) {
-    for (const std::string_view item : split(value, ',')) items.emplace_back(trim(item));
-  }
-  return items;
 }
 
 Result<spec::Place> parse_place(std::string_view text, const catalog::Catalog& catalog) {

@@ -18,8 +18,8 @@ std::string format_scores(std::span<const spot::Score> scores, int starts, Palet
   const auto usd_of = [&](std::string_view policy) {
     return std::ranges::find(scores, policy, &spot::Score::policy)->usd;
   };
-  std::vector<Row> rows{{"POLICY", "MEAN COST", "OF ON-DEMAND", "OVER OPTIMUM", "MISSED"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows =
+      headed({"POLICY", "MEAN COST", "OF ON-DEMAND", "OVER OPTIMUM", "MISSED"}, palette);
   for (const spot::Score& score : scores) {
     rows.push_back(
         {std::string(score.policy), format_usd(score.usd),

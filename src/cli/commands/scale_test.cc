@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/lists.h"
 #include "cli/remote/commands.h"
 #include "cli/scaling/report.h"
 #include "cli/scaling/trial.h"
@@ -26,15 +27,13 @@ constexpr int some_size_failed = 1;
 Result<std::set<int>> sizes_in(const Arguments& arguments) {
   const std::string hint = "write two or more, as in `--nodes 1,2,4`";
   std::set<int> sizes;
-  for (const std::string& list : arguments.values("--nodes")) {
-    for (const std::string_view item : split(list, ',')) {
-      const auto size = parse_number<int>(trim(item));
-      if (!(size > 0)) {
-        return bad_input(fmt::format("`--nodes`: {} is not a number of nodes", spec::cite(item)),
-                         hint);
-      }
-      sizes.insert(*size);
+  for (const std::string& item : listed_in(arguments, "--nodes")) {
+    const auto size = parse_number<int>(item);
+    if (!(size > 0)) {
+      return bad_input(fmt::format("`--nodes`: {} is not a number of nodes", spec::cite(item)),
+                       hint);
     }
+    sizes.insert(*size);
   }
   if (sizes.size() < 2) return bad_input("`--nodes` must list the sizes to compare", hint);
   if (sizes.size() > most_sizes) {

@@ -30,8 +30,8 @@ std::string csv_number(double number) { return fmt::format("{:.6f}", number); }
 
 std::string format_ledger(const Ledger& ledger, Palette palette) {
   const bool by_run = ledger.by.kind == Grouping::Kind::run;
-  std::vector<Row> rows{{heading_of(ledger.by), by_run ? "NAME" : "RUNS", "NODE-HOURS", "COST"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows =
+      headed({heading_of(ledger.by), by_run ? "NAME" : "RUNS", "NODE-HOURS", "COST"}, palette);
   const auto add = [&](std::string key, std::string_view name, const Spending& spending) {
     rows.push_back({std::move(key), by_run ? printable(name) : std::to_string(spending.runs),
                     fmt::format("{:.2f}", spending.node_hours), format_cost(spending)});

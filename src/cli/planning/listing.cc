@@ -80,9 +80,8 @@ std::vector<Listing> select_listings(const catalog::Catalog& catalog, const List
 }
 
 std::string format_listings(std::span<const Listing> listings, Palette palette) {
-  std::vector<Row> rows{
-      {"WHERE", "MACHINE", "GPUS", "CPUS", "MEMORY", "NETWORK", "AN HOUR", "SPOT"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows =
+      headed({"WHERE", "MACHINE", "GPUS", "CPUS", "MEMORY", "NETWORK", "AN HOUR", "SPOT"}, palette);
   PriceWriter prices;
   for (const auto& [offer, spot] : listings) {
     const MachineType& machine = *offer.machine;

@@ -2,6 +2,7 @@
 
 #include "base/utc.h"
 #include "cli/json_values.h"
+#include "cli/resources/price_json.h"
 #include "cli/resources/text.h"
 #include "targets/rented/facts.h"
 
@@ -15,11 +16,6 @@ Json of_resource(const resources::Resource& resource) {
           {"name", resource.name},
           {"where", or_null(resource.where())},
           {"outputs", resource.outputs}};
-}
-
-Json of_price(const resources::Price& price, double hours) {
-  if (!price.is_known) return nullptr;
-  return {{"idle", price.least * hours}, {"full", price.most * hours}};
 }
 
 Json of_difference(const resources::Difference& each) {

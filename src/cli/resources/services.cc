@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "base/utc.h"
 #include "cli/commands/commands.h"
 #include "cli/json_values.h"
@@ -13,7 +12,6 @@
 #include "cli/text/diagnostic.h"
 #include "cli/text/table.h"
 #include "resources/services/expiry.h"
-#include "resources/services/forecast.h"
 #include "resources/services/service_adapter.h"
 #include "targets/rented/facts.h"
 
@@ -47,54 +45,6 @@ std::size_t overlap(std::span<const std::string> before, std::span<const std::st
   std::size_t size = std::min(before.size(), now.size());
   while (size > 0 && !std::ranges::equal(before.last(size), now.first(size))) --size;
   return size;
-}
-
-Json of_candidate(const Candidate& each) {
-  const auto price = [&](double hours) {
-    return each.price.is_known
-               ? Json{{"idle", each.price.least * hours}, {"full", each.price.most * hours}}
-               : Json();
-  };
-  return {{"target", each.target},
-          {"region", or_null(each.region)},
-          {"instance_type", or_null(each.instance_type)},
-          {"gpus", each.gpus},
-          {"fits", each.fits ? Json(*each.fits) : Json()},
-          {"usd_per_hour", price(1)},
-          {"usd_per_month", price(hours_per_month)}};
-}
-
-Json of_forecast(const Forecast& own) {
-  const std::optional<Footprint>& size = own.footprint;
-  return {{"name", own.name},
-          {"weights_gib", size ? Json(size->weights / gib) : Json()},
-          {"kv_cache_gib", size ? Json(size->cache / gib) : Json()},
-          {"candidates", array_of(own.candidates, of_candidate)},
-          {"warnings",
-           array_of(own.warnings, [](const Error& each) { return Json(to_string(each)); })}};
-}
-
-std::string format_forecast(const Forecast& own, Palette palette) {
-  const auto size = [](double bytes) { return format_size(static_cast<std::int64_t>(bytes)); };
-  std::string text =
-      fmt::format("{}, with {} {}\n", palette.bold("service/" + own.name), own.replicas.text(),
-                  own.replicas.most == 1 ? "replica" : "replicas");
-  if (const std::optional<Footprint>& each = own.footprint) {
-    text += fmt::format("Each holds {} of weights, and {} of KV cache for {} of {} tokens\n",
-                        size(each->weights), size(each->cache),
-                        counted(each->concurrency, "request"), each->context);
-  }
-  std::vector<Row> rows{{"WHERE", "MACHINE", "GPUS", "FITS", "AN HOUR", "A MONTH"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
-  for (const Candidate& each : own.candidates) {
-    rows.push_back({each.target + (each.region.empty() ? "" : "/" + printable(each.region)),
-                    each.instance_type, each.gpus,
-                    !each.fits   ? ""
-                    : *each.fits ? palette.good("yes")
-                                 : palette.bad("no"),
-                    format_price(each.price, 1), format_price(each.price, hours_per_month)});
-  }
-  return text + format_table(rows);
 }
 
 }  // namespace
@@ -152,8 +102,7 @@ Result<int> show_service(const std::string& name, const Arguments& arguments) {
       {"A month",
        format_price(served.estate.known.at(served.service.key()).price, hours_per_month)}};
   if (expiry) facts.push_back({"Expires", format_utc(*expiry)});
-  std::vector<Row> rows{{"VERSION", "TRAFFIC", "STATE", "REPLICAS", "BOUNDS"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows = headed({"VERSION", "TRAFFIC", "STATE", "REPLICAS", "BOUNDS"}, palette);
   for (const Release& each : endpoint.releases) {
     rows.push_back({printable(each.version), fmt::format("{}%", each.share),
                     each.is_ready ? palette.good("healthy") : palette.bad("not healthy"),
@@ -188,26 +137,6 @@ Result<int> print_service_logs(const std::string& name, const Arguments& argumen
     if (!arguments.has("--follow")) return exit_status::ok;
     shown = std::move(all);
   }
-}
-
-Result<int> plan_services(const std::string& file, const Arguments& arguments) {
-  const Estate estate = TRY(Estate::open(Estate::Use::read));
-  std::vector<Forecast> forecasts;
-  for (const resources::Resource& each : TRY(estate.load(file, arguments)).resources) {
-    if (each.kind == "service") forecasts.push_back(TRY(forecast(*estate.scene, each)));
-  }
-  if (forecasts.empty())
-    return bad_input(printable(file) + " has neither a job nor a service",
-                     "`muster diff` prices what it declares");
-  if (arguments.has("--json"))
-    return report(dump({{"services", array_of(forecasts, of_forecast)}}));
-  for (const Forecast& each : forecasts) {
-    TRY(print((&each == &forecasts.front() ? "" : "\n") + format_forecast(each, stdout_palette())));
-    for (const Error& warning : each.warnings) say(format_warning(warning, stderr_palette()));
-  }
-  say("Prices are the catalog's for the machines alone; a platform's charge for serving may "
-      "differ\n");
-  return exit_status::ok;
 }
 
 }  // namespace muster::cli

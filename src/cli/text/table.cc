@@ -21,6 +21,11 @@ std::vector<int> column_widths(const std::vector<Row>& rows) {
 
 }  // namespace
 
+std::vector<Row> headed(Row headings, Palette palette) {
+  for (std::string& heading : headings) heading = palette.dim(heading);
+  return {std::move(headings)};
+}
+
 std::string format_table(const std::vector<Row>& rows, std::string_view indent) {
   const std::vector<int> widths = column_widths(rows);
   std::string table;
