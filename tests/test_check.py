@@ -85,9 +85,9 @@ def test_a_field_indented_under_env_is_not_passed_over(muster: Muster) -> None:
     assert "top level" in said
 
 
-def test_what_this_release_lacks_is_refused_rather_than_ignored(muster: Muster) -> None:
+def test_a_reference_out_of_place_is_refused_rather_than_ignored(muster: Muster) -> None:
     said = refusal(muster, "run: train\nmounts: {ref: corpus}\n")
-    assert "not available in this release" in said
+    assert "cannot stand in this field" in said
     assert "job.yaml:2:" in said
 
 

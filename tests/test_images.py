@@ -50,7 +50,7 @@ def test_it_is_built_only_when_its_sources_change_and_a_job_runs_in_it(podman_mu
     muster.write("app/Dockerfile", DOCKERFILE + "COPY absent /\n")
     assert "absent" in apply(muster, status=125).stderr
     assert muster.run_job(**job).lines[-1] == "second"
-    assert "stays in its registry" in destroy(muster).stderr
+    assert "stays as long as its registry" in destroy(muster).stderr
 
 
 @pytest.mark.parametrize(

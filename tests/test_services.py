@@ -59,6 +59,15 @@ def test_the_quickstart_is_trained_served_and_leaves_nothing(user):
     assert list(user.home.glob("services/*")) == []
 
 
+def test_a_changed_script_is_shown_from_where_it_differs(user):
+    script = "true\n: {}\nexec python3 -m http.server -b 127.0.0.1 $PORT"
+    service = {"kind": "service", "name": "files", "where": "local", "health": "/"}
+    user.write_job(**service, run=script.format("old"))
+    assert "true ... (3 lines)" in user("apply", "job.yaml", "--yes").stderr
+    user.write_job(**service, run=script.format("new"))
+    assert "from line 2: : old ... (2 lines) -> : new" in user("diff", "job.yaml").stdout
+
+
 def test_it_is_on_loopback_and_needs_its_token_unless_told_otherwise(user):
     serve(user)
     assert outputs(user)["service/echo"]["url"].startswith("http://127.0.0.1:")

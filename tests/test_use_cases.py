@@ -120,7 +120,7 @@ def test_llama_3_is_tuned_on_one_cloud_and_served_on_another(
         answer = guide.type("call").stdout
         assert answer.startswith("llama tuned on 32 GPUs")
         assert answer.rstrip().endswith('"prompt": "Once"}')
-        guide.type("destroy")
+        assert "Cost: -$" in guide.type("destroy").stderr
 
 
 def test_a_machine_stands_and_spot_machines_come_for_a_run(gcp_muster, project):

@@ -20,7 +20,10 @@ Unexpected no_outputs(const api::Run& run, std::optional<int> node) {
   return bad_input(fmt::format("run {} has no outputs{}{}", title_of(run),
                                node ? fmt::format(" on node {}", *node) : "",
                                api::is_final(run.state) ? "" : " yet"),
-                   "outputs are the files that a job writes in $MUSTER_OUTPUT_DIR");
+                   api::is_final(run.state)
+                       ? "outputs are the files that a job writes in $MUSTER_OUTPUT_DIR"
+                       : "`muster wait` returns when it has ended, and what it wrote in "
+                         "$MUSTER_OUTPUT_DIR is stored");
 }
 
 bool holds_anything(const fs::path& folder) {

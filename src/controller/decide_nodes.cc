@@ -122,9 +122,13 @@ void Decision::on(const event::Collected& collected) {
 void Decision::on(const event::Dismissed& dismissed) {
   if (!is_present(dismissed.node)) return;
   NodeState& node = run_.nodes[dismissed.node];
-  node.kept = dismissed.kept;
+  if (run_.lease->standing) node.kept = dismissed.kept;
   if (node.retired && !node.kept.empty()) {
     note(fmt::format("files of the former {} stay there, in {}", name(dismissed.node), node.kept));
+  } else if (node.kept != dismissed.kept) {
+    note(fmt::format(
+        "{} has files in {} that are no outputs; they go with it, unless that is shared storage",
+        name(dismissed.node), dismissed.kept));
   }
   let_go(dismissed.node);
 }

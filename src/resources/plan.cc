@@ -13,7 +13,7 @@ using Condition = Sighting::Condition;
 Step removal_of(const Finding& former) {
   Step step{.action = Action::forget, .resource = former.resource};
   if (former.kind->is_only_forgotten) {
-    step.note = "what was pushed stays in its registry";
+    step.note = "what was pushed stays as long as its registry does";
   } else if (!former.seen) {
     step.note = "it does not exist";
   } else if (!former.is_ours) {

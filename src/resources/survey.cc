@@ -72,6 +72,9 @@ Result<Case> case_to_destroy(Resource resource, const Scene& scene, const Record
     return found;  // It has nowhere to be.
   if (!settled) return Unexpected(settled.error());
   found.former = TRY(look_at(without_wishes(resource), scene));
+  // From outside, an endpoint does not show what it runs on.
+  if (found.record && !found.former->seen_price.is_known)
+    found.former->seen_price = found.record->price;
   return found;
 }
 

@@ -18,27 +18,23 @@ bool is_reference(const Node& node) { return node.find("ref") != nullptr; }
 struct Unavailable {
   std::string_view paths;  ///< Separated by spaces.
   const char* hint;
-  /// Which values are meant, and what errors call them.
+  /// Which values are meant, and what errors say of them.
   bool (*matches)(const Node&);
   const char* what;
 };
 
 constexpr std::array<Unavailable, 2> unavailable{{
     {"kind", "only jobs can be run; `muster apply` takes the others", is_not_job,
-     "running a `kind` other than `job`"},
+     "a `kind` other than `job` cannot be run"},
 
     // Those that may stand elsewhere are resolved before a job is loaded.
     {"where registry_auth mounts mounts.from", "write the value itself; a pool is pool/NAME",
-     is_reference, "`{ref: ...}` in this field"},
+     is_reference, "`{ref: ...}` cannot stand in this field"},
 }};
-
-std::string not_available(std::string_view what) {
-  return fmt::format("{} is not available in this release", what);
-}
 
 Result<> enforce(const Unavailable& rule, const Field& field) {
   for (const Field& item : field.items()) {
-    if (rule.matches(item.value())) return item.refuse(not_available(rule.what), rule.hint);
+    if (rule.matches(item.value())) return item.refuse(rule.what, rule.hint);
   }
   return {};
 }
@@ -140,7 +136,7 @@ Result<> check_available(const Field& job, std::span<const std::string> targets)
   }
   for (const Field& entry : entries) {
     if (std::ranges::count(targets, to_lower(entry.key().text())) == 0) continue;
-    return entry.refuse_key(not_available("a block of settings for " + entry.name()),
+    return entry.refuse_key("a job has no block of settings for " + entry.name(),
                             "choose a target with `where`, and set it up in the config file");
   }
   return {};

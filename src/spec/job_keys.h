@@ -8,16 +8,16 @@
 #include "spec/field.h"
 #include "spec/vocabulary.h"
 
-/// What a job file may say, and what it may not say yet.
+/// What a job file may say, and what it may not.
 namespace muster::spec {
 
-/// The paths of the keys that this release reads.
+/// The paths of the keys that a job has.
 std::span<const std::string> supported_job_keys();
 
-/// Those, and the keys of later releases, which are told apart from typos.
+/// Those, with other tools' words for them.
 const Vocabulary& job_vocabulary();
 
-/// Refuses all in a job that needs a later release, including a block named after one of `targets`.
+/// Refuses what only other files may hold, and a block named after one of `targets`.
 Result<> check_available(const Field& job, std::span<const std::string> targets);
 
 }  // namespace muster::spec

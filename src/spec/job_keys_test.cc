@@ -55,16 +55,11 @@ TEST(JobKeys, NoSupportedKeyIsIgnored) {
   }
 }
 
-TEST(JobKeys, WhatComesLaterIsRefused) {
+TEST(JobKeys, WhatOnlyOtherFilesMayHoldIsRefused) {
   JobBench bench;
-  for (const char* fields : {
-           "where: [{ref: a}]",
-           "kind: service\nreplicas: 2",
-           "Yonder: {subnet: a}",
-       }) {
-    EXPECT_THAT(bench.error(fields), testing::HasSubstr("is not available in this release"))
-        << fields;
-  }
+  EXPECT_THAT(bench.error("where: [{ref: a}]"), testing::HasSubstr("cannot stand in this field"));
+  EXPECT_THAT(bench.error("kind: service\nreplicas: 2"), testing::HasSubstr("cannot be run"));
+  EXPECT_THAT(bench.error("Yonder: {subnet: a}"), testing::HasSubstr("no block of settings"));
 }
 
 }  // namespace

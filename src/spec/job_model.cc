@@ -168,7 +168,10 @@ Result<Model> read_map(const Field& map, const PathReader& paths, const Job& job
   if (const auto field = map.find("tokens")) model.tokens = TRY(field->as(parse_count));
   if (const auto field = map.find("steps")) {
     if (model.tokens) return field->refuse_key("give either `tokens` or `steps`, not both");
-    if (!model.global_batch) return field->refuse_key("`steps` needs `global_batch`");
+    if (!model.global_batch)
+      return field->refuse_key(
+          "`steps` needs `global_batch`",
+          "add it to `model`, unless the config or flags of the command in `run` give it");
     model.steps = TRY(field->as(parse_count));
   }
   TRY(check_pins(map, model));

@@ -87,8 +87,8 @@ Result<std::shared_ptr<const Target>> open_target(const spec::Place& place, cons
                                                   const Home& home) {
   const auto* kind = std::ranges::find(kinds, place.target, &Kind::name);
   if (kind == kinds.end()) {
-    return bad_input(fmt::format("the target `{}` is not available in this release", place.target),
-                     fmt::format("this release runs jobs on {}", join(usable_names(), ", ")));
+    return bad_input(fmt::format("there is no target `{}`", place.target),
+                     fmt::format("jobs run on {}", join(usable_names(), ", ")));
   }
   const spec::Config config = TRY(read_config(context));
   return kind->open(place, {.context = context, .config = config, .home = home});

@@ -65,7 +65,7 @@ Subcommand export_command() {
       .operands = {job_file_operand()},
       .command_help = job_command_help,
       .flags = with_flags_for(
-          {"name", "nodes", "gpus", "image"},
+          {"name", "nodes", "gpus", "instance_type", "image"},
           {{.name = "--helm", .value = "DIR", .help = "Write a chart into this folder"},
            {.name = "--manifests", .help = "Print what `kubectl create` takes"},
            {.name = "--agent",

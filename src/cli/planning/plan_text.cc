@@ -1,6 +1,7 @@
 #include "cli/planning/plan_text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <fmt/core.h>
@@ -201,11 +202,12 @@ std::string summarise(const Candidate& candidate) {
   const Sizing& sizing = candidate.sizing;
   std::string text = fmt::format("Layout: {}; {}", format_arrangement(sizing.fit->arrangement),
                                  describe_memory(candidate));
-  if (candidate.hours) text += "\nExpected: " + format_hours(candidate.hours->expected);
+  if (!candidate.hours || !std::isfinite(candidate.hours->expected)) return text + "\n";
+  text += "\nExpected: " + format_hours(candidate.hours->expected);
   if (candidate.usd && candidate.usd->expected > 0) {
     text += " and " + format_rough_usd(candidate.usd->expected);
   }
-  return text + (candidate.hours ? ", " + describe_basis(sizing) + "\n" : "\n");
+  return text + ", " + describe_basis(sizing) + "\n";
 }
 
 }  // namespace muster::cli

@@ -45,10 +45,31 @@ std::string format_heading(const Step& step, Palette palette) {
   return text + (step.note.empty() ? "" : ": " + step.note) + "\n";
 }
 
+/// A script is shown by its first line; `--json` has all of it.
+std::string abridged(std::string_view value) {
+  const std::vector<std::string_view> lines = split(trim(value), '\n');
+  if (lines.size() <= 1) return printable(trim(value));
+  return fmt::format("{} ... ({} lines)", printable(lines.front()), lines.size());
+}
+
+/// Scripts are shown from the first line in which they differ.
+std::string format_difference(const resources::Difference& each) {
+  const std::string_view common(each.from.begin(), std::ranges::mismatch(each.from, each.to).in1);
+  const std::size_t start = common.rfind('\n') + 1;
+  const auto rest_of = [&](const std::string& value) {
+    return start == value.size() ? "none" : abridged(value.substr(start));
+  };
+  const auto line = std::ranges::count(common, '\n') + 1;
+  return fmt::format("{}{} -> {}", line > 1 ? fmt::format("from line {}: ", line) : "",
+                     rest_of(each.from), rest_of(each.to));
+}
+
 std::string format_step(const Step& step, Palette palette) {
   std::vector<Row> rows;
   const auto list = [&rows](const resources::Settings& part) {
-    for (const auto& [key, value] : part) rows.push_back({key, printable(value), ""});
+    for (const auto& [key, value] : part) {
+      if (!value.empty()) rows.push_back({key, abridged(value), ""});
+    }
   };
   if (step.action == Action::create || step.action == Action::remove) list(step.resource.scope);
   if (step.action == Action::create) list(step.resource.settings);
@@ -56,10 +77,7 @@ std::string format_step(const Step& step, Palette palette) {
     std::vector<std::string> remarks;
     if (each.is_drift) remarks.emplace_back("changed outside Muster");
     if (each.is_fixed) remarks.emplace_back("cannot be changed in place");
-    rows.push_back(
-        {each.setting,
-         printable(fmt::format("{} -> {}", each.from.empty() ? "none" : each.from, each.to)),
-         palette.dim(join(remarks, "; "))});
+    rows.push_back({each.setting, format_difference(each), palette.dim(join(remarks, "; "))});
   }
   return format_heading(step, palette) + format_table(rows, "          ") +
          (step.contents.empty() ? ""
@@ -121,8 +139,8 @@ std::string format_outputs(std::span<const Step> steps,
 
 std::string format_records(const resources::RecordMap& records, Instant now, Palette palette) {
   if (records.empty()) return {};
-  std::vector<Row> rows{{"RESOURCE", "WHERE", "STATE", "AGE", "AN HOUR", "A MONTH"}};
-  for (std::string& heading : rows.front()) heading = palette.dim(heading);
+  std::vector<Row> rows =
+      headed({"RESOURCE", "WHERE", "STATE", "AGE", "AN HOUR", "A MONTH"}, palette);
   for (const auto& [key, record] : records) {
     rows.push_back({printable(key), printable(record.resource.where()),
                     (record.is_made ? "applied" : palette.warning("unfinished")) +

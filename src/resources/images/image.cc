@@ -114,6 +114,8 @@ class ContainerImage final : public Adapter {
     if (!find_program(engine, env()))
       return fail(fmt::format("`{}` is not on the PATH", engine),
                   "an image is built by Docker or Podman");
+    if (const Result<> answered = run({engine, "version"}); !answered)
+      return fail(answered.error().what, "start it, or choose Docker or Podman with `engine`");
     const std::string repository = TRY(destination_of(image)).repository;
     const std::string name = repository + ":" + image.setting("tag");
     std::vector<std::string> build = build_flags(image);
