@@ -7,6 +7,7 @@ import socket
 import pytest
 import yaml
 
+from testbed import wait_for
 from testbed.muster import REPOSITORY
 from testbed.services import destroying
 
@@ -61,6 +62,7 @@ def test_a_skypilot_task_gets_its_variables_folders_and_shell(user):
         rest = ["2", "0", "True", "1234", "read", "code", "code", "folder", "file"]
         assert words_of_nodes(ran) == [["0", "0/2", *rest], ["1", "1/2", *rest]]
     assert "`~/results` is no mount" in ran.stderr
+    assert "the nodes on this host share" in ran.stdout
     user("get", "task", "got")
     info = json.loads(next(user.cwd.glob("got/**/info.json")).read_text())
     assert info["cluster_name"] == user.latest()["id"]
@@ -80,16 +82,22 @@ def test_a_link_never_takes_the_place_of_the_users_own_files(user):
 
 
 def test_a_link_is_not_taken_from_a_live_run(user):
-    user.write("a/note", "first\n")
-    user.write("b/note", "second\n")
-    user.write("a.yaml", "file_mounts: {~/data: a}\nrun: echo ready; sleep 600")
-    user.write("b.yaml", "file_mounts: {~/data: b}\nrun: cat ~/data/note")
-    first = user.submit("a.yaml")
-    user.wait_for_log(first, "ready")
-    assert f"run {first} is using" in user("run", "b.yaml", status=1).stdout
-    assert (user.folder / "user/data/note").read_text() == "first\n"
-    user("cancel", first)
-    assert "second" in user("run", "b.yaml").stdout
+    for name in "ab":
+        user.write(f"{name}/note", f"{name}\n")
+        user.write(f"{name}.yaml", f"file_mounts: {{~/data: {name}}}\nrun: sleep 600")
+    starts = [user.start("run", "-d", f"{name}.yaml") for name in "ab"]
+    for start in starts:
+        start.wait()
+
+    def states():
+        return {user.json("show", name)["state"]: name for name in "ab"}
+
+    wait_for(lambda: set(states()) == {"running", "failed"}, "one run to be refused", 60)
+    live, refused = states()["running"], states()["failed"]
+    assert "is using" in user("logs", refused).stdout
+    assert (user.folder / "user/data/note").read_text() == f"{live}\n"
+    user("cancel", live)
+    assert refused in user("run", f"{refused}.yaml", "--", "sh", "-c", "cat ~/data/note").lines
 
 
 def test_without_a_workdir_nothing_is_sent_and_a_repository_is_cloned(user):
@@ -148,7 +156,7 @@ def test_dstacks_groups_run_their_own_commands_and_find_each_other(user):
           - commands: [echo said head $DSTACK_NODE_RANK/$DSTACK_NODES_NUM]
           - nodes: 2
             commands:
-              - echo said worker $DSTACK_NODE_RANK ${{ groups[0].nodes[0].IP_ADDRESS }}:1
+              - echo said worker $DSTACK_NODE_RANK '${{ groups[0].nodes[0].IP_ADDRESS }}:1'
         """,
     )
     workers = [["worker", rank, "127.0.0.1:1"] for rank in "12"]
@@ -230,6 +238,8 @@ def test_an_ssh_fleet_converts_to_the_config(user):
 def test_an_ssh_fleet_is_added_to_the_config_and_replaces_nothing(user):
     before = "ssh:\n  pools:\n    # The old ones.\n    spare: [c]\n"
     config = user.write("dotfiles/muster.yaml", before)
+    config.write_bytes(before.replace("\n", "\r\n").encode())
+    config.chmod(0o664)
     (user.home / "config.yaml").symlink_to(config)
     user.write_job(type="fleet", name="lab", ssh_config={"hosts": ["a"], "identity_file": "key"})
     assert "1 resource" in user("check", "job.yaml").stdout
@@ -239,7 +249,9 @@ def test_an_ssh_fleet_is_added_to_the_config_and_replaces_nothing(user):
     assert "ssh/lab" in user("apply", "job.yaml", "--yes").stdout
     lab = {"hosts": ["a"], "identity_file": str(user.cwd / "key")}
     assert yaml.safe_load(config.read_text())["ssh"]["pools"] == {"lab": lab, "spare": ["c"]}
-    assert "# The old ones." in config.read_text()
+    assert b"# The old ones.\r\n" in config.read_bytes()
+    assert config.stat().st_mode & 0o777 == 0o664
+    assert "ssh/other" in user("diff", "job.yaml", "--name", "other").stdout
     assert not user.json("apply", "job.yaml")["differs"]
 
     after = config.read_text()

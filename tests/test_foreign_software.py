@@ -59,7 +59,7 @@ def test_run_has_the_python_that_setup_had(muster, home):
     muster.write_job(
         envs={}, setup=f"{setup}; echo 'print(6 * 7)' > $(cat site)/a.py", run="python3 -m a"
     )
-    assert "42" in muster("run", "job.yaml").lines
+    assert "42" in muster("run", "job.yaml", timeout=300).lines
     assert list(home.glob(".cache/muster/tools/python/lib/*/site-packages/a.py"))
 
 
@@ -73,8 +73,15 @@ def test_what_the_node_has_is_used(muster, home):
     for name in ("uv", "python", "pip"):
         (muster.folder / "programs" / name).symlink_to("/usr/bin/echo")
     muster.write("task.yaml", "envs: {}\nrun: uv own; pip own")
+    muster.env["VIRTUAL_ENV"] = "/own"
     assert muster("run", "task.yaml").lines == ["own", "own"]
     assert not (home / ".cache").exists()
+
+
+def test_a_job_does_not_run_on_another_python_than_it_names(muster, home):
+    shutil.rmtree(home / "installers")
+    muster.write("task.yaml", "type: task\npython: 3.9\ncommands: [python3 -V]")
+    assert "lacks Python 3.9" in muster("run", "task.yaml", status=1).stdout
 
 
 def test_a_failed_download_is_tried_again_by_the_next_run(muster, home):

@@ -72,6 +72,15 @@ std::string text_at(const Field& map, std::string_view key) {
   return field ? std::string(trim(field->value().text())) : "";
 }
 
+bool is_same(const Node& one, const Node& other) {
+  return one.text() == other.text() && std::ranges::equal(one.items(), other.items(), is_same) &&
+         one.entries().size() == other.entries().size() &&
+         std::ranges::all_of(one.entries(), [&](const spec::Entry& entry) {
+           const spec::Entry* match = other.find(entry.key.text());
+           return match != nullptr && is_same(entry.value, match->value);
+         });
+}
+
 bool holds(std::string_view text, std::string_view phrase) {
   return text.find(phrase) != std::string_view::npos;
 }

@@ -44,6 +44,9 @@ std::vector<Field> items_at(const Field& map, std::string_view key);
 /// Its text, or nothing.
 std::string text_at(const Field& map, std::string_view key);
 
+/// Whatever the order of their keys.
+bool is_same(const spec::Node& one, const spec::Node& other);
+
 bool holds(std::string_view text, std::string_view phrase);
 /// Whether `phrase` stands anywhere in the file of `field`.
 bool mentions(const Field& field, std::string_view phrase);

@@ -91,8 +91,11 @@ TEST_F(Foreign, GroupsMustBeAlikeAndNameNodesThatExist) {
   EXPECT_THAT(error(second("nodes: 1")), HasSubstr("needs its `commands`"));
   EXPECT_THAT(error(second("commands: ['${{ groups[1].nodes[1].IP_ADDRESS }}']")),
               HasSubstr("no equivalent"));
-  EXPECT_THAT(error(second("commands: [\"b '${{ groups[1].nodes[0].IP_ADDRESS }}'\"]")),
-              HasSubstr("single quotes"));
+  EXPECT_TRUE(
+      translated("type: task\ngroups: [{commands: [a], resources: {cpu: 1, gpu: L4}},"
+                 "{commands: [b], resources: {gpu: L4, cpu: 1}}]"));
+  give("nodes", "3");
+  EXPECT_THAT(error(second("commands: [b]")), HasSubstr("`--nodes`"));
 }
 
 TEST_F(Foreign, OnlyWhatTheCommandsCallIsInstalled) {

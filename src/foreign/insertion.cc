@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "foreign/draft.h"
 #include "foreign/foreign.h"
 #include "spec/yaml.h"
 
@@ -50,7 +51,7 @@ std::string inserted(std::string text, const Entry& parent, std::string_view lin
 
 Result<std::string> with_value_at(const spec::Source& file, Path path, const Node& value) {
   const auto has_value = [&](const std::vector<Entry>& found) {
-    return found.size() == path.size() && yaml_of(path, found.back().value) == yaml_of(path, value);
+    return found.size() == path.size() && is_same(found.back().value, value);
   };
   const std::vector<Entry> found = entries_along(TRY(spec::parse_yaml(file)), path);
   if (has_value(found)) return file.text;
@@ -63,7 +64,7 @@ Result<std::string> with_value_at(const spec::Source& file, Path path, const Nod
   const auto result = spec::parse_yaml({.text = text});
   if (result && has_value(entries_along(*result, path))) return text;
   return bad_input(
-      fmt::format("{} is not written in blocks, so it cannot be added to", printable(file.path)));
+      fmt::format("{} cannot be added to without changing its other lines", printable(file.path)));
 }
 
 }  // namespace muster::foreign

@@ -9,29 +9,34 @@
 namespace muster::foreign {
 namespace {
 
-/// A link that starts with `/./` is one of its own, from another run. A second link beside it names
-/// that run and its keeper, which is the parent of `setup` and lives as long as the job does.
-constexpr std::string_view show_at = R"sh(show_at() { # FOLDER PATH [THE INPUT'S NAME]
+/// A link that starts with `/./` is one of its own, from another run or node. A second link beside
+/// it names that run and its keeper, which is the parent of `setup` and lives as long as the job.
+constexpr std::string_view show_at =
+    R"sh(keeper() { echo "$1:$(cat "/proc/$1/cmdline" 2>/dev/null | cksum)"; }
+show_at() ( # FOLDER PATH [THE INPUT'S NAME]
   [ -e "$1" ] || mkdir -p "$1"
   if [ -f "$1/$3" ] && [ "$(ls -A "$1")" = "$3" ]; then set -- "$1/$3" "$2" "$3"; fi
   if mkdir -p "${2%/*}/" 2>/dev/null && [ -w "${2%/*}/" ]; then as=; else as='sudo -n'; fi
   $as mkdir -p "${2%/*}/"
+  exec 9<"${2%/*}/" && flock 9 2>/dev/null || true
   $as rmdir "$2" 2>/dev/null || true
   if ls -d "$2" >/dev/null 2>&1 && ! readlink "$2" | grep -q '^/\./'; then
-    [ -n "$3" ] && diff -r "$1" "$2" >/dev/null 2>&1 && return
+    [ -n "$3" ] && diff -r "$1" "$2" >/dev/null 2>&1 && exit
     echo "$2 is there already, and holds something else" >&2
     exit 1
   fi
   mark=${2%/*}/.${2##*/}.muster
   user=$(readlink "$mark") || true
-  if [ "${user%:*}" != "$MUSTER_RUN_ID" ] && [ "$(readlink "$2")" != "/.$1" ] &&
-    [ -n "${user%:*}" ] && grep -qs ^muster "/proc/${user#*:}/comm"; then
-    echo "run ${user%:*} is using $2 on this host; an image would give each run its own" >&2
+  run=${user%%:*} user=${user#*:}
+  if [ -n "$run" ] && [ -L "$2" ] && [ "$(readlink "$2")" != "/.$1" ] &&
+    [ -e "/proc/${user%:*}" ] && [ "$user" = "$(keeper "${user%:*}")" ]; then
+    [ "$run" = "$MUSTER_RUN_ID" ] && echo "muster: the nodes on this host share $2" >&2 && exit
+    echo "run $run is using $2 on this host; an image would give each run its own" >&2
     exit 1
   fi
   $as ln -sfn "/.$1" "$2"
-  case $2 in "$PWD"/*) ;; *) $as ln -sfn "$MUSTER_RUN_ID:$PPID" "$mark" ;; esac
-}
+  case $2 in "$PWD"/*) ;; *) $as ln -sfn "$MUSTER_RUN_ID:$(keeper $PPID)" "$mark" ;; esac
+)
 )sh";
 
 std::string_view without_last_slashes(std::string_view path) {
@@ -102,7 +107,7 @@ void Links::add(const std::string& folder, const std::string& path, Need need) {
   const std::string call = fmt::format("show_at {} {}", folder, path);
   calls_ += need == Need::essential
                 ? call + "\n"
-                : fmt::format("({}) || echo {} is not among the outputs >&2\n", call, path);
+                : fmt::format("{} || echo {} is not among the outputs >&2\n", call, path);
 }
 
 void Links::add_input(const std::string& location, std::string_view mode, const std::string& path,

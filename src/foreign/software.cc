@@ -38,20 +38,25 @@ else
 fi
 )sh";
 
-constexpr std::string_view conda_base = "[ -n \"$VIRTUAL_ENV$CONDA_PREFIX\" ] || conda activate\n";
+constexpr std::string_view has_environment = R"([ -n "$VIRTUAL_ENV$CONDA_PREFIX" ])";
+/// A distribution's own Python refuses `pip install`.
+constexpr std::string_view can_install = R"sh(python -c 'import os, pip, sys, sysconfig
+marker = sysconfig.get_path("stdlib") + "/EXTERNALLY-MANAGED"
+sys.exit(sys.prefix == sys.base_prefix and os.path.exists(marker))' 2>/dev/null)sh";
 
 /// Debian and Ubuntu leave out what `venv` needs, and uv then does without.
 constexpr std::string_view any_python = R"sh({} || {{
   install_once python 'python3 -m venv --system-site-packages "$to" >/dev/null 2>&1 ||
     {{ rm -rf "$to" && need_uv && uv venv -q --no-project --seed "$to"; }}' &&
-    . "$muster_tools/python/bin/activate"
+    . "$muster_tools/python/bin/activate"{}
 }}
 )sh";
 
-constexpr std::string_view exact_python = R"sh({{ {0} && python -V | grep -q ' {1}\b'; }} || {{
+constexpr std::string_view exact_python =
+    R"sh({{ {{ {0}; }} && python -V 2>&1 | grep -q ' {1}\b'; }} || {{
   need_uv && install_once python{1} 'uv venv -q --no-project --seed --python {1} "$to"' &&
     . "$muster_tools/python{1}/bin/activate"
-}}
+}} || {{ echo "this node lacks Python {1}, and could not get it" >&2; exit 1; }}
 )sh";
 
 /// Whether `program` stands as a word with another after it, outside a line of comment.
@@ -60,10 +65,20 @@ bool calls(std::string_view commands, std::string_view program) {
   return std::ranges::any_of(split(commands, '\n'), [&](std::string_view line) {
     if (trim(line).starts_with('#')) return false;
     for (std::size_t at = 0; (at = line.find(word, at)) != std::string_view::npos; ++at) {
-      if (at == 0 || spec::is_one_of(line[at - 1], " \t;&|(`")) return true;
+      if (at == 0 || spec::is_one_of(line[at - 1], " \t;&|(`'\"")) return true;
     }
     return false;
   });
+}
+
+/// A shell condition under which the node's Python will do; empty if `commands` want none. A script
+/// of theirs may call anything.
+std::string python_will_do(std::string_view commands) {
+  // `uv pip` needs an environment that is active, or one that `uv venv` has made here.
+  if (calls(commands, "uv pip") && !calls(commands, "uv venv")) return std::string(has_environment);
+  if (calls(commands, "pip") || calls(commands, "pip3") || holds(commands, ".sh"))
+    return fmt::format("{} || {}", has_environment, can_install);
+  return calls(commands, "python") || holds(commands, ".py") ? "command -v python >/dev/null" : "";
 }
 
 }  // namespace
@@ -71,19 +86,17 @@ bool calls(std::string_view commands, std::string_view program) {
 std::string software_for(std::string_view commands, std::string_view python_version,
                          const Draft& draft) {
   const bool has_image = draft.find({"image"}) != nullptr || draft.has_flag_for("image");
-  // `uv pip` installs only into an environment that is active.
-  const std::string_view has_python = calls(commands, "uv pip")
-                                          ? R"([ -n "$VIRTUAL_ENV$CONDA_PREFIX" ])"
-                                          : "{ command -v python && command -v pip; } >/dev/null";
-  const bool calls_python = std::ranges::any_of(
-      split("python pip pip3", ' '), [&](std::string_view each) { return calls(commands, each); });
-
-  std::string text = calls(commands, "uv") ? "need_uv\n" : "";
-  if (calls(commands, "conda")) text += fmt::format("{}{}", conda, has_image ? "" : conda_base);
+  const std::string will_do = python_will_do(commands);
+  std::string text = calls(commands, "uv") || calls(commands, "uvx") ? "need_uv\n" : "";
+  if (calls(commands, "conda")) {
+    text += conda;
+    if (!has_image) text += fmt::format("{} || conda activate\n", has_environment);
+  }
   if (!has_image && !python_version.empty()) {
-    text += fmt::format(exact_python, has_python, python_version);
-  } else if (!has_image && calls_python) {
-    text += fmt::format(any_python, has_python);
+    text += fmt::format(exact_python, will_do.empty() ? "true" : will_do, python_version);
+  } else if (!has_image && !will_do.empty()) {
+    text +=
+        fmt::format(any_python, will_do, calls(commands, "uv venv") ? " && unset VIRTUAL_ENV" : "");
   }
   return text.empty() ? "" : std::string(helpers) + text;
 }

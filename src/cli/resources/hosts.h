@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/home.h"
 #include "cli/arguments.h"
 #include "resources/plan.h"
 
@@ -18,7 +19,8 @@ class DeclaredHosts {
 
  private:
   std::vector<resources::Step> steps_;
-  fs::path config_;
+  Home home_;
+  std::string old_text_;
   std::string new_text_;
 };
 

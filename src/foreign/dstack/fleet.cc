@@ -60,7 +60,12 @@ Result<> read_ssh_fleet(const Field& file, Draft& draft) {
   TRY(draft.account_for(
       config, "hosts user port identity_file",
       {{"network", Gap::harmless, "a host's `address` chooses its network"}, jump_host}));
-  const std::string name = draft.fit_name(stated(file, "name"));
+  std::string name = draft.fit_name(stated(file, "name"));
+  for (const spec::Override& flag : draft.input().overrides) {
+    if (flag.field != "name")
+      return bad_input(fmt::format("`{}` is for a job, and not for SSH hosts", flag.flag));
+    name = flag.value;
+  }
   const Field listed = TRY(config.require("hosts"));
   std::vector<Node> hosts;
   for (const Field& host : listed.items()) hosts.push_back(TRY(host_of(host, draft)));

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "foreign/dstack/run.h"
-#include "foreign/foreign.h"
 #include "spec/characters.h"
 
 namespace muster::foreign::dstack {
@@ -14,9 +13,9 @@ using spec::Node;
 
 constexpr int most_nodes = 100'000;
 
-std::string resources_of(const Field& group) {
-  const spec::Entry* resources = group.value().find("resources");
-  return resources == nullptr ? "" : to_yaml(Node::map({}, {*resources}));
+Node resources_of(const Field& group) {
+  const auto resources = stated(group, "resources");
+  return resources ? resources->value() : Node::null({});
 }
 
 /// Takes `prefix`, and the number after it, off the start of `text`.
@@ -68,11 +67,13 @@ Result<Field> with_groups_added_up(const Field& task, Draft& draft) {
   }
 
   const std::vector<Group> groups = TRY(groups_of(task));
+  if (groups.size() > 1 && draft.has_flag_for("nodes"))
+    return list->refuse_key("`--nodes` cannot say how many each group has", "change their `nodes`");
   const Field& first = groups.front().fields;
   std::vector<Node> ports;
   for (const Group& group : groups) {
     TRY(draft.account_for(group.fields, "name nodes resources commands ports"));
-    if (resources_of(group.fields) != resources_of(first)) {
+    if (!is_same(resources_of(group.fields), resources_of(first))) {
       return group.fields.refuse("the nodes of a run are all alike, and this group's are not",
                                  "give each group the same `resources`");
     }
@@ -92,25 +93,20 @@ Result<Field> with_groups_added_up(const Field& task, Draft& draft) {
 
 Result<std::string> with_addresses(const Field& command, std::span<const Group> groups) {
   const std::string whole = TRY(command.text());
-  std::string text;
-  std::string_view rest = whole;
-  bool is_quoted = false;
-  for (std::size_t start = 0; (start = rest.find("${{")) != std::string_view::npos;) {
-    const std::size_t end = rest.find("}}", start);
-    if (end == std::string_view::npos) break;
-    const std::string_view before = rest.substr(0, start);
-    const auto rank = rank_in(trim(rest.substr(start + 3, end - start - 3)), groups);
-    is_quoted = is_quoted != (std::ranges::count(before, '\'') % 2 == 1);
-    if (rank && is_quoted) {
-      return command.refuse("a node's address cannot be filled in between single quotes",
-                            "use double quotes");
+  std::string words;
+  std::size_t taken = 0;
+  for (std::size_t start = 0; (start = whole.find("${{", start)) != std::string::npos;) {
+    const std::size_t end = whole.find("}}", start);
+    if (end == std::string::npos) break;
+    if (const auto rank = rank_in(trim(whole.substr(start + 3, end - start - 3)), groups)) {
+      words += fmt::format(R"sh({}"$(echo "$DSTACK_NODES_IPS" | sed -n {}p)")sh",
+                           shell_quote(whole.substr(taken, start - taken)), *rank + 1);
+      taken = end + 2;
     }
-    text +=
-        rank ? fmt::format(R"sh({}$(echo "$DSTACK_NODES_IPS" | sed -n {}p))sh", before, *rank + 1)
-             : std::string(rest.substr(0, end + 2));
-    rest.remove_prefix(end + 2);
+    start = end;
   }
-  return text += rest;
+  // dstack fills them in before any shell reads the text, and so also between quotes.
+  return words.empty() ? whole : "eval " + words + shell_quote(whole.substr(taken));
 }
 
 }  // namespace muster::foreign::dstack
