@@ -17,7 +17,7 @@ def parse_arguments() -> argparse.Namespace:
     listing = "\n".join(f"  {name:13}{measure.__doc__}" for name, measure in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        description="Measures Muster beside its baselines, in about twelve minutes.",
+        description="Measures Muster beside its baselines, in about twenty minutes.",
         epilog=f"benchmarks:\n{listing}\n\nThe status is 1 if one breaks, not if one misses.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

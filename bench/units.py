@@ -5,6 +5,8 @@ MIB = 2**20
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.{2 if seconds < 10 else 1}f} s"
     return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
 
 

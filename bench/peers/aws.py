@@ -1,43 +1,25 @@
-"""An AWS account for a peer to plan with: the tests' stand-in, and our prices in its own format."""
+"""An AWS account for a peer to plan with: the tests' stand-in, on the peer's own loopback."""
 
-import csv
-import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 import yaml
 
+from bench.peers.catalogs import Record, write_skypilot_images, zone_id
 from bench.peers.tools import DSTACK, SKYPILOT, Peer, confined
 from fake_aws import FakeAws
 from fake_aws.account import REGIONS
 from testbed.commands import write_file
-from testbed.muster import REPOSITORY
 
 PLACES = ",".join(f"ec2/{region}" for region in REGIONS)
-# It loads the prices of each, whichever it has an account with.
-DSTACK_CLOUDS = (
-    "aws",
-    "azure",
-    "cloudrift",
-    "gcp",
-    "lambdalabs",
-    "nebius",
-    "oci",
-    "runpod",
-    "verda",
-)
-SKYPILOT_IMAGE = "skypilot:custom-gpu-ubuntu-cuda13-ray256"
-
-Record = Mapping[str, object]
 
 
 @contextmanager
 def skypilot_on_aws() -> Iterator[Peer]:
     with confined(SKYPILOT) as sky, _account(sky) as account:
         write_file(sky.home / ".sky/config.yaml", "allowed_clouds: [aws]\n")
-        _write_skypilot_catalog(sky, {region: account.add_ami(region) for region in REGIONS})
+        write_skypilot_images(sky.home, {region: account.add_ami(region) for region in REGIONS})
         with sky.serving():
             sky("check aws")
             yield sky
@@ -54,7 +36,6 @@ def dstack_on_aws() -> Iterator[Peer]:
         backend = {"type": "aws", "regions": list(REGIONS), "creds": keys}
         config = {"projects": [{"name": "main", "backends": [backend]}]}
         write_file(dstack.home / ".dstack/server/config.yml", yaml.safe_dump(config))
-        _write_dstack_catalog(dstack)
         with dstack.serving():
             yield dstack
 
@@ -82,95 +63,5 @@ def _always(kind: str, **only: object) -> Callable[..., Record]:
 
 
 def _describe_zones(_caller: Any, region: str, _parameters: Any) -> Record:
-    zone = {"ZoneId": _zone_id(region), "ZoneName": f"{region}a", "State": "available"}
+    zone = {"ZoneId": zone_id(region), "ZoneName": f"{region}a", "State": "available"}
     return {"AvailabilityZones": [zone]}
-
-
-def _zone_id(region: str) -> str:
-    return f"{region}-az1"
-
-
-def _offers() -> list[dict[str, str]]:
-    """Those with GPUs and a price in the stand-in's regions, each with its GPU's `memory_gb`."""
-    memory = {gpu["gpu"]: gpu["memory_gb"] for gpu in _read("gpus.csv")}
-    return [
-        offer | {"memory_gb": memory[offer["gpu"]]}
-        for offer in _read("offers.csv")
-        if offer["cloud"] == "aws" and offer["region"] in REGIONS
-        if offer["gpu"] and offer["price_usd_hour"]
-    ]
-
-
-def _write_skypilot_catalog(sky: Peer, images: Mapping[str, str]) -> None:
-    """It never fetches anew a catalog that its user wrote."""
-    folder = sky.home / ".sky/catalogs/v8"
-    machines = [
-        {
-            "InstanceType": offer["instance_type"],
-            "AcceleratorName": offer["gpu"],
-            "AcceleratorCount": offer["gpu_count"],
-            "vCPUs": offer["vcpus"],
-            "MemoryGiB": offer["memory_gib"],
-            "GpuInfo": "",
-            "Price": offer["price_usd_hour"],
-            "SpotPrice": offer["spot_price_usd_hour"],
-            "Region": offer["region"],
-            "AvailabilityZone": _zone_id(offer["region"]),
-            "Arch": "x86_64",
-        }
-        for offer in _offers()
-    ]
-    _write(folder / "aws/vms.csv", machines)
-    _write(
-        folder / "aws/images.csv",
-        [
-            {"Tag": SKYPILOT_IMAGE, "Region": region, "ImageId": images[region]}
-            for region in REGIONS
-        ],
-    )
-    # With no code of a quota here, it asks for none.
-    write_file(folder / "aws/instance_quota_mapping.csv", "InstanceType,OnDemandInstanceCode\n")
-    names = sorted({machine["AcceleratorName"] for machine in machines})
-    _write(
-        folder / "common/accelerators.csv",
-        [{"AcceleratorName": name, "Clouds": ["AWS"]} for name in names],
-    )
-
-
-def _write_dstack_catalog(dstack: Peer) -> None:
-    folder = dstack.home / "catalog"
-    dstack.env["GPUHUNT_CATALOG_URL"] = folder.as_uri()
-    machines = [
-        {
-            "instance_name": offer["instance_type"],
-            "location": offer["region"],
-            "price": price,
-            "cpu": offer["vcpus"],
-            "memory": offer["memory_gib"],
-            "gpu_count": offer["gpu_count"],
-            "gpu_name": offer["gpu"],
-            "gpu_memory": offer["memory_gb"],
-            "spot": spot,
-        }
-        for offer in _offers()
-        for spot, price in ((False, offer["price_usd_hour"]), (True, offer["spot_price_usd_hour"]))
-        if price
-    ]
-    table = _write(folder / "aws.csv", machines)
-    for cloud in DSTACK_CLOUDS:
-        write_file(folder / cloud / "version", "1")
-        with zipfile.ZipFile(write_file(folder / cloud / "1/catalog.zip", ""), "w") as archive:
-            archive.writestr(f"{cloud}.csv", table.read_text() if cloud == "aws" else "")
-
-
-def _read(name: str) -> list[dict[str, str]]:
-    with (REPOSITORY / "data" / name).open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def _write(path: Path, records: Sequence[Record]) -> Path:
-    with write_file(path, "").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(records[0]))
-        writer.writeheader()
-        writer.writerows(records)
-    return path

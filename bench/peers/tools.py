@@ -1,11 +1,12 @@
 """The real SkyPilot and dstack, kept from the user's files and from every network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench import procfs
+from bench.peers import catalogs
 from bench.timing import Program
 from testbed import require, require_hosts, scratch_folder, wait_for
 from testbed.commands import SYSTEM_PATH, Result, run, write_file
@@ -26,8 +27,21 @@ class Tool:
     serving: str
     port: int
     listing: str
-    settings: Mapping[str, str]
-    empty_files: Sequence[str] = ()
+    furnish: Callable[[Path], dict[str, str]]  # Fills a new home, and gives the tool's variables.
+
+
+def _furnish_dstack(home: Path) -> dict[str, str]:
+    """It sends telemetry only where its environment says to."""
+    # No setting turns the update check off, but it is skipped while this file bears today's date.
+    write_file(home / ".cache/.dstack/cli/last_check", "")
+    prices = home / "prices"
+    catalogs.write_for_dstack(prices)
+    return {"DSTACK_DEFAULT_CREDS_DISABLED": "1", "GPUHUNT_CATALOG_URL": prices.as_uri()}
+
+
+def _furnish_skypilot(home: Path) -> dict[str, str]:
+    catalogs.write_for_skypilot(home)
+    return {"SKYPILOT_DISABLE_USAGE_COLLECTION": "1"}
 
 
 DSTACK = Tool(
@@ -36,10 +50,7 @@ DSTACK = Tool(
     serving="server --yes",
     port=3000,
     listing="ps",
-    # It sends telemetry only where its environment says to.
-    settings={"DSTACK_DEFAULT_CREDS_DISABLED": "1"},
-    # No setting turns the update check off, but it is skipped while this file bears today's date.
-    empty_files=[".cache/.dstack/cli/last_check"],
+    furnish=_furnish_dstack,
 )
 SKYPILOT = Tool(
     "SkyPilot",
@@ -47,7 +58,7 @@ SKYPILOT = Tool(
     serving="api start --foreground",
     port=46580,
     listing="status",
-    settings={"SKYPILOT_DISABLE_USAGE_COLLECTION": "1"},
+    furnish=_furnish_skypilot,
 )
 
 
@@ -58,13 +69,13 @@ class Peer:
     tool: Tool
     home: Path
     stack: Stack
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str]
 
     def program(self, words: str, wrapper: Sequence[str] = ()) -> Program:
-        env = {**SETTINGS, **self.tool.settings, "HOME": str(self.home), "TMPDIR": str(self.home)}
+        env = {**SETTINGS, **self.env, "HOME": str(self.home), "TMPDIR": str(self.home)}
         env["PATH"] = f"{self.tool.program.parent}:{SYSTEM_PATH}"
         command = [*self.stack.prefix, *wrapper, str(self.tool.program), *words.split()]
-        return Program(command, env | self.env, self.home)
+        return Program(command, env, self.home)
 
     def __call__(self, words: str) -> Result:
         return self.program(words).result(PATIENCE_SECONDS)
@@ -109,6 +120,4 @@ def confined(tool: Tool, stack: Stack | None = None) -> Iterator[Peer]:
         scratch_folder() as home,
         nullcontext(stack) if stack else closing(Stack("127.0.0.1")) as network,
     ):
-        for name in tool.empty_files:
-            write_file(home / name, "")
-        yield Peer(tool, home, network)
+        yield Peer(tool, home, network, tool.furnish(home))
