@@ -126,7 +126,7 @@ Result<Progress> Allocation::submit(const spec::Job& job, const Options& options
               .map_error(rented::as_refusal));
   record.job = split(last_line(said), ';').front();
   record.tags = lease.tags;
-  return rented::free_of_charge(progress("submitted the job " + record.job, 500ms));
+  return rented::free_of_charge(progress("submitted the job " + record.job, 200ms));
 }
 
 Result<Progress> Allocation::await_start(const BatchJob& batch, Millis patience) {

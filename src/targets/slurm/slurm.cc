@@ -1,6 +1,7 @@
 #include "targets/slurm/slurm.h"
 
 #include <array>
+#include <future>
 
 #include <fmt/core.h>
 
@@ -75,8 +76,12 @@ class SlurmTarget final : public clusters::ClusterTarget {
   Result<std::shared_ptr<const Survey>> survey(const spec::Job& job,
                                                Instant /*not_before*/) const override {
     const Options options = options_of(job);
+    // Each is a login, which is most of the time that a launch takes.
+    auto installing = std::async(std::launch::async, [&] {
+      return login_.install_agent(options.one("folder", usual_folder));
+    });
     const Partition partition = TRY(partition_for(options));
-    const hosts::Host host = TRY(login_.install_agent(options.one("folder", usual_folder)));
+    const hosts::Host host = TRY(installing.get());
     const std::string container_engine = TRY(engine_for(job, options));
     Record record{.root = host.facts.root,
                   .agent = host.agent,
