@@ -20,7 +20,7 @@ std::vector<Entry> entries_along(const Node& root, Path path) {
   for (const std::string& key : path) {
     const Entry* entry = (found.empty() ? root : found.back().value).find(key);
     if (entry == nullptr) break;
-    found.push_back(Entry(*entry));
+    found.push_back(*entry);
   }
   return found;
 }

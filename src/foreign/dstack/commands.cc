@@ -83,7 +83,7 @@ Result<std::string> script_by_rank(const Field& file, std::string_view prelude, 
   const std::vector<Group> groups = TRY(groups_of(file));
   std::string text;
   for (const Group& group : groups) {
-    const std::string script = TRY(script_of(file, group.fields, groups, prelude, draft));
+    std::string script = TRY(script_of(file, group.fields, groups, prelude, draft));
     if (groups.size() == 1) return script;
     if (script.empty()) return group.fields.refuse("each group needs its `commands`");
     text += fmt::format("{} [ $MUSTER_NODE_RANK -lt {} ]; then\n{}", text.empty() ? "if" : "elif",
@@ -95,7 +95,7 @@ Result<std::string> script_by_rank(const Field& file, std::string_view prelude, 
 Result<std::string> python_version(const Field& file, Draft& draft) {
   const auto python = stated(file, "python");
   if (!python) return "";
-  const std::string version(trim(TRY(python->text())));
+  std::string version(trim(TRY(python->text())));
   if (!version.starts_with("3.") || version.size() == 2 ||
       !std::ranges::all_of(version.substr(2), is_digit)) {
     return python->refuse(fmt::format("{} is no version of Python", cite(version)),
