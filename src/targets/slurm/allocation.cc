@@ -29,7 +29,7 @@ constexpr const char* tidying =
     R"(rmdir "$each" 2>/dev/null; done; rm -f "$1".log "$1".*.facts "$1".*.new)";
 
 /// A shared cluster is asked the less often, the longer that the job has waited.
-Millis pause_after(Millis waited) { return std::clamp<Millis>(waited / 5, 500ms, 30s); }
+Millis pause_after(Millis waited) { return std::clamp<Millis>(waited / 5, 200ms, 30s); }
 
 Result<> describe(Machine& machine, std::span<const std::string_view> cells) {
   const auto facts = TRY(decode_json<protocol::HostFacts>(cells[3]));
@@ -126,7 +126,7 @@ Result<Progress> Allocation::submit(const spec::Job& job, const Options& options
               .map_error(rented::as_refusal));
   record.job = split(last_line(said), ';').front();
   record.tags = lease.tags;
-  return rented::free_of_charge(progress("submitted the job " + record.job, 200ms));
+  return rented::free_of_charge(progress("submitted the job " + record.job, pause_after(0ms)));
 }
 
 Result<Progress> Allocation::await_start(const BatchJob& batch, Millis patience) {
