@@ -1,6 +1,7 @@
 """Where the images of a cloud's registries really lie."""
 
 import base64
+import errno
 import json
 import re
 import socket
@@ -17,6 +18,22 @@ from testbed.commands import write_file
 LOOPBACK = "127.0.0.1"
 OCI = "application/vnd.oci.image.manifest.v1+json"
 DOCKER = "application/vnd.docker.distribution.manifest.v2+json"
+
+
+def _listen_on_each(stacks):
+    """All on one port. One that is free in the first stack may be taken in another."""
+    while True:
+        listeners = [stacks[0].listen(LOOPBACK)]
+        try:
+            for each in stacks[1:]:
+                listeners.append(each.listen(LOOPBACK, listeners[0].getsockname()[1]))
+        except OSError as error:
+            for each in listeners:
+                each.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            return listeners
 
 
 class ImageStore:
@@ -38,9 +55,8 @@ class ImageStore:
         """
         command = ["docker-registry", "serve", write_file(folder / "registry.yml", config)]
         self._process = Popen(command, stdout=DEVNULL, stderr=DEVNULL)
-        first = stacks[0].listen(LOOPBACK) if stacks else socket.create_server((LOOPBACK, 0))
-        port = first.getsockname()[1]
-        listeners = [first, *(each.listen(LOOPBACK, port) for each in stacks[1:])]
+        listeners = _listen_on_each(stacks) if stacks else [socket.create_server((LOOPBACK, 0))]
+        port = listeners[0].getsockname()[1]
         self._doors = [Server(each, self._answer) for each in listeners]
         self.server = f"{LOOPBACK}:{port}"
         with Path(podman_env["CONTAINERS_REGISTRIES_CONF"]).open("a") as known:
