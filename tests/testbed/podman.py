@@ -7,9 +7,10 @@ import platform
 import shutil
 import tarfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from testbed.commands import Argument, Result, clean_environment, run, write_file
+from testbed.commands import Argument, Result, clean_environment, run, wait_for, write_file
 from testbed.network import REGISTRY_ADDRESS
 
 IMAGE = "localhost/busybox:test"
@@ -62,6 +63,7 @@ class Podman:
     """Podman on this machine, with all its state in `folder`. Any process given `env` shares it."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         write_podman_config(folder, storage=folder, runtime=folder / "run")
         self.env = {
             "CONTAINERS_CONF": str(folder / "containers.conf"),
@@ -79,6 +81,19 @@ class Podman:
 
     def close(self) -> None:
         self("rm", "--all", "--force", "--time=0")
+        # conmon outlives its container, to run a `podman container cleanup` that writes there.
+        wait_for(lambda: not _is_named_by_a_process(self._folder), "Podman's cleanup", timeout=60)
+
+
+def _is_named_by_a_process(folder: Path) -> bool:
+    for process in Path("/proc").iterdir():
+        with suppress(OSError):  # It ended as we looked.
+            if (
+                process.name.isdigit()
+                and f"{folder}/".encode() in (process / "cmdline").read_bytes()
+            ):
+                return True
+    return False
 
 
 def build_image(archive: Path, name: str = IMAGE, command: Sequence[str] = ("/bin/sh",)) -> Path:
