@@ -1,12 +1,13 @@
 """What the kernel says about running processes."""
 
-import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from testbed.commands import command_lines
 
 PROC = Path("/proc")
 
@@ -15,14 +16,6 @@ PROC = Path("/proc")
 class Activity:
     cores: float
     wakeups_per_second: float
-
-
-def command_lines() -> Iterator[tuple[int, list[str]]]:
-    """The id and arguments of each process, on the testbed's hosts too, less zombies."""
-    for entry in PROC.glob("[0-9]*"):
-        with suppress(OSError):  # It ended as we looked.
-            if line := (entry / "cmdline").read_bytes():
-                yield int(entry.name), os.fsdecode(line).rstrip("\0").split("\0")
 
 
 def has_children(pid: int) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from bench import procfs
 from bench.timing import Program
 from testbed import Bed, Muster, require_hosts, scratch_folder, wait_for
+from testbed.commands import command_lines
 
 POOL = "ssh/bench"
 
@@ -48,7 +49,7 @@ def agents(marks: Collection[str], roles: Collection[str] = ("link", "serve", "k
     """The agent processes that have one of `marks`, such as run ids, in their node's folder."""
     return [
         pid
-        for pid, (program, *arguments) in procfs.command_lines()
+        for pid, (program, *arguments) in command_lines()
         if Path(program).name.startswith("muster-agent")
         and len(arguments) == 2
         and arguments[0] in roles

@@ -3,12 +3,12 @@
 import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from azure.core.exceptions import AzureError, ClientAuthenticationError, HttpResponseError
 from azure.identity import ClientSecretCredential, DefaultAzureCredential
 
+import test_fake_azure_helpers
 from fake_azure import (
     BLOB_READER,
     CONTRIBUTOR,
@@ -33,7 +33,6 @@ from test_fake_azure_helpers import (
     SPOT,
     assign,
     cluster_of,
-    hurried,
     job_of,
     launch,
     prepare,
@@ -47,10 +46,7 @@ from testbed import wait_for
 SCALE_SET = f"{GROUP}/providers/Microsoft.Compute/virtualMachineScaleSets/nodes"
 
 
-@pytest.fixture
-def fake():
-    with closing(FakeAzure()) as azure:
-        yield hurried(azure)
+fake = test_fake_azure_helpers.fake
 
 
 def code_of(answer):

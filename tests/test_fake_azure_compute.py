@@ -1,14 +1,11 @@
 """The stand-in for scale sets, as Microsoft's Python clients and ssh find it."""
 
 import uuid
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
+import test_fake_azure_helpers
 from fake_azure import (
     HOME,
-    FakeAzure,
 )
 from fake_azure.entra import MANAGEMENT, STORAGE
 from fake_azure.subscription import utc_text
@@ -38,10 +35,7 @@ DELETE_GROUP = "Microsoft.Resources/subscriptions/resourceGroups/delete"
 IMDS = 'curl -fs -H Metadata:true "$AZURE_POD_IDENTITY_AUTHORITY_HOST"/metadata/'
 
 
-@pytest.fixture
-def fake():
-    with closing(FakeAzure()) as azure:
-        yield hurried(azure)
+fake = test_fake_azure_helpers.fake
 
 
 def states(compute):

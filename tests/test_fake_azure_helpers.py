@@ -3,7 +3,7 @@
 import base64
 import json
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from azure.core.exceptions import HttpResponseError
@@ -11,6 +11,7 @@ from azure.core.rest import HttpRequest
 
 from fake_azure import (
     HOME,
+    FakeAzure,
 )
 from fake_azure.clients import transport
 from fake_azure.routes import VERSIONS, target_of
@@ -26,6 +27,12 @@ SPOT = {"priority": "Spot", "evictionPolicy": "Delete", "billingProfile": {"maxP
 def hurried(fake):
     fake.retry_after, fake.operation_seconds = 0, 0
     return fake
+
+
+@pytest.fixture
+def fake():
+    with closing(FakeAzure()) as azure:
+        yield hurried(azure)
 
 
 @contextmanager

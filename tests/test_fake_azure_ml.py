@@ -1,23 +1,14 @@
 """The stand-in for Azure ML, as Microsoft's Python clients and a job's nodes find it."""
 
-from contextlib import closing
-
-import pytest
 from azure.storage.blob import ContainerClient
 
-from fake_azure import (
-    FakeAzure,
-)
+import test_fake_azure_helpers
 from fake_azure.clients import transport
 from fake_azure.entra import STORAGE
 from test_fake_azure_helpers import cluster_of, encoded, hurried, job_of, refused, send
 from testbed import wait_for
 
-
-@pytest.fixture
-def fake():
-    with closing(FakeAzure()) as azure:
-        yield hurried(azure)
+fake = test_fake_azure_helpers.fake
 
 
 def prepare_workspace(fake, **cluster):

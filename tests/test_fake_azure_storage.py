@@ -1,29 +1,24 @@
 """The stand-in for Blob Storage, as Microsoft's Python clients and rclone find it."""
 
 import shutil
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from azure.storage.blob import BlobServiceClient, generate_container_sas
 
+import test_fake_azure_helpers
 from fake_azure import (
     BLOB_READER,
     OWNER,
-    FakeAzure,
 )
 from fake_azure.clients import credential_of, transport
 from fake_azure.signatures import make_sas
-from test_fake_azure_helpers import HERE, hurried, refused
+from test_fake_azure_helpers import HERE, refused
 from testbed import require
 from testbed.buckets import AzureBucket
 from testbed.commands import clean_environment, run, write_file
 
-
-@pytest.fixture
-def fake():
-    with closing(FakeAzure()) as azure:
-        yield hurried(azure)
+fake = test_fake_azure_helpers.fake
 
 
 @pytest.fixture

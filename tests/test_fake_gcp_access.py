@@ -2,7 +2,6 @@
 
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -12,6 +11,7 @@ from google.auth.exceptions import RefreshError
 from google.oauth2 import service_account
 from google.oauth2.credentials import Credentials
 
+import test_fake_gcp_helpers
 from fake_gcp import (
     COMPUTE_ACCOUNT,
     LOST_REPLY,
@@ -24,11 +24,7 @@ from fake_gcp.project import CLOUD_PLATFORM, SCOPE
 from test_fake_gcp_helpers import HERE, REGION, ZONE, finish, launch, refused
 from testbed import wait_for
 
-
-@pytest.fixture
-def fake():
-    with closing(FakeGcp()) as gcp:
-        yield gcp
+fake = test_fake_gcp_helpers.fake
 
 
 def test_each_kind_of_credentials_gets_a_token(fake, tmp_path):

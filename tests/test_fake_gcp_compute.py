@@ -1,15 +1,14 @@
 """The stand-in for Compute Engine, as Google's Python client and ssh find it."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import test_fake_gcp_helpers
 from fake_gcp import (
     COMPUTE_ACCOUNT,
     NUMBER,
-    FakeGcp,
 )
 from fake_gcp.project import CLOUD_PLATFORM
 from test_fake_gcp_helpers import (
@@ -32,10 +31,7 @@ NODE_ACCOUNT = [{"email": "default", "scopes": [CLOUD_PLATFORM]}]
 METADATA = "curl -fs -H Metadata-Flavor:Google http://$GCE_METADATA_HOST/computeMetadata/v1/"
 
 
-@pytest.fixture
-def fake():
-    with closing(FakeGcp()) as gcp:
-        yield gcp
+fake = test_fake_gcp_helpers.fake
 
 
 def test_the_catalog_and_the_project_are_described(fake):

@@ -1,9 +1,11 @@
 """What the tests of the stand-in for Google Cloud share. It has no tests of its own."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from googleapiclient.errors import HttpError
+
+from fake_gcp import FakeGcp
 
 REGION, ZONE = "us-central1", "us-central1-a"
 HERE = {"project": "proj", "zone": ZONE}
@@ -15,6 +17,12 @@ RCLONE = (
     "rclone --config= --retries=1 --gcs-bucket-policy-only --gcs-no-check-bucket "
     "--gcs-endpoint=$CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE"
 )
+
+
+@pytest.fixture
+def fake():
+    with closing(FakeGcp()) as gcp:
+        yield gcp
 
 
 @contextmanager

@@ -1,15 +1,13 @@
 """The stand-in for Cloud Storage, as Google's Python client and rclone find it."""
 
 import io
-from contextlib import closing
 
-import pytest
 from google.oauth2.credentials import Credentials
 from googleapiclient.http import MediaIoBaseUpload
 
+import test_fake_gcp_helpers
 from fake_gcp import (
     COMPUTE_ACCOUNT,
-    FakeGcp,
 )
 from test_fake_gcp_helpers import (
     RCLONE,
@@ -18,11 +16,7 @@ from test_fake_gcp_helpers import (
 )
 from testbed.commands import clean_environment, run, write_file
 
-
-@pytest.fixture
-def fake():
-    with closing(FakeGcp()) as gcp:
-        yield gcp
+fake = test_fake_gcp_helpers.fake
 
 
 def media(content, **options):

@@ -2,14 +2,11 @@
 
 import json
 import tarfile
-from contextlib import closing
 
-import pytest
-
+import test_fake_gcp_helpers
 from fake_gcp import (
     COMPUTE_ACCOUNT,
     VERTEX_AGENT,
-    FakeGcp,
 )
 from test_fake_gcp_helpers import RCLONE, REGION, every, refused
 from testbed import wait_for
@@ -19,10 +16,7 @@ PARENT = f"projects/proj/locations/{REGION}"
 PREBUILT = "us-docker.pkg.dev/vertex-ai/training/pytorch-gpu.2-4.py310:latest"
 
 
-@pytest.fixture
-def fake():
-    with closing(FakeGcp()) as gcp:
-        yield gcp
+fake = test_fake_gcp_helpers.fake
 
 
 def job_of(script="true", workers=0, machine=None, task=None, **spec):

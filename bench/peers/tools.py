@@ -5,11 +5,10 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import procfs
 from bench.peers import catalogs
 from bench.timing import Program
 from testbed import require, require_hosts, scratch_folder, wait_for
-from testbed.commands import SYSTEM_PATH, Result, run, write_file
+from testbed.commands import SYSTEM_PATH, Result, command_lines, run, write_file
 from testbed.needs import CACHE
 from testbed.network import Stack
 
@@ -103,7 +102,7 @@ class Peer:
         """The tool's own, of all that are on its network."""
         network = Path(f"/proc/{self.stack.pid}/ns/net").readlink()
         found = []
-        for pid, (program, *_) in procfs.command_lines():
+        for pid, (program, *_) in command_lines():
             with suppress(OSError):  # It ended as we looked.
                 is_ours = Path(f"/proc/{pid}/ns/net").readlink() == network
                 if is_ours and program not in ("sh", "unshare"):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,6 +103,14 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 30) 
         time.sleep(pause)
         pause = min(2 * pause, 0.1) if pause < 0.1 else min(1.03 * pause, 0.25)
     return value
+
+
+def command_lines(proc: Path = Path("/proc")) -> Iterator[tuple[int, list[str]]]:
+    """The id and arguments of each process, in namespaces below too, less zombies."""
+    for entry in proc.glob("[0-9]*"):
+        with suppress(OSError):  # It ended as we looked.
+            if line := (entry / "cmdline").read_bytes():
+                yield int(entry.name), os.fsdecode(line).rstrip("\0").split("\0")
 
 
 def is_running(pid: int) -> bool:

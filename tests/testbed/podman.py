@@ -7,10 +7,17 @@ import platform
 import shutil
 import tarfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from testbed.commands import Argument, Result, clean_environment, run, wait_for, write_file
+from testbed.commands import (
+    Argument,
+    Result,
+    clean_environment,
+    command_lines,
+    run,
+    wait_for,
+    write_file,
+)
 from testbed.network import REGISTRY_ADDRESS
 
 IMAGE = "localhost/busybox:test"
@@ -86,14 +93,7 @@ class Podman:
 
 
 def _is_named_by_a_process(folder: Path) -> bool:
-    for process in Path("/proc").iterdir():
-        with suppress(OSError):  # It ended as we looked.
-            if (
-                process.name.isdigit()
-                and f"{folder}/".encode() in (process / "cmdline").read_bytes()
-            ):
-                return True
-    return False
+    return any(f"{folder}/" in word for _, words in command_lines() for word in words)
 
 
 def build_image(archive: Path, name: str = IMAGE, command: Sequence[str] = ("/bin/sh",)) -> Path:
